@@ -10,12 +10,12 @@ from pathlib import Path
 
 from bench.clips import Clip
 from bench.errors import InputError
-from bench.features.digests import FileDigests, new_hash, stamp
 from bench.features.mel import MelStream, load_front_end
 from bench.features.shards import Entry, ShardWriter, Store
 from bench.files import digest
 from bench.inputs.audio import AudioStream
 from bench.inputs.audio_file import AudioFile, open_audio, unreadable
+from bench.inputs.digests import FileDigests, new_hash, stamp
 from bench.progress import progress
 from bench.taskfile.features import FeatureSettings
 

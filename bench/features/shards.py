@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from bench.features.digests import FileDigests, new_hash, stamp
 from bench.features.mel import Floats
 from bench.files import cache_root, digest, harness_digest
+from bench.inputs.digests import FileDigests, new_hash, stamp
 from bench.taskfile.features import FeatureSettings
 
 _FORMAT = 1

@@ -1,7 +1,6 @@
 """A bank of sounds from a user's folders."""
 
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,8 +12,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bench.errors import InputError
-from bench.files import cache_root, digest, file_digest, write_text
+from bench.files import cache_root, digest
 from bench.inputs.audio import AudioStream, find_audio
+from bench.inputs.digests import FileDigests
 from bench.mixing.mixer import Bank, Source
 from bench.mixing.signals import Signal, audible_span, coloured_noise, peak
 from bench.taskfile.mixing import MixRecipe
@@ -24,8 +24,6 @@ _LEAST_SHARE_IN_BAND = 1e-4
 _ROUNDING = 1e-10
 _VALUE_BYTES = 4
 _FAULTS_SHOWN = 20
-_CLOCK_TICK_NS = 2 * 10**9
-"""Of the coarsest file system: within it, a file can change and keep its times."""
 
 
 @dataclass(frozen=True)
@@ -74,21 +72,10 @@ def list_bank(recipe: MixRecipe, locate: Callable[[str], Path]) -> BankFiles:
 
 def bank_digest(files: BankFiles) -> str:
     """Of the classes and the files' bytes, which are read again only when the file system reports a change."""
-    classes, pools = list(files.events), files.pools()
-    stamps = [[_stamp(path) for path in pool] for pool in pools]
-    note = cache_root() / "mixed" / "banks" / digest(classes, stamps)
-    if note.exists():
-        return note.read_text(encoding="utf-8")
-    settled = time.time_ns() - max(changed for pool in stamps for *_, changed in pool) > _CLOCK_TICK_NS
-    content = digest(classes, [[file_digest(path) for path in pool] for pool in pools])
-    if settled:
-        write_text(note, content)
+    digests = FileDigests()
+    content = digest(list(files.events), [[digests.compute(path) for path in pool] for pool in files.pools()])
+    digests.save()
     return content
-
-
-def _stamp(path: Path) -> tuple[str, int, int, int]:
-    status = path.stat()
-    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @contextmanager

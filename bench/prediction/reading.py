@@ -11,10 +11,10 @@ from typing import NamedTuple
 import torch
 
 from bench.errors import InputError
-from bench.features.digests import stamp
 from bench.features.mel import MelStream, load_front_end
 from bench.inputs.audio import AudioStream
 from bench.inputs.audio_file import open_audio, unreadable
+from bench.inputs.digests import stamp
 from bench.prediction.detector import Detector
 from bench.prediction.recordings import Recording
 from bench.training.scoring import Window

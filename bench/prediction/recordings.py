@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.errors import InputError
-from bench.features.digests import stamp
 from bench.files import digest
 from bench.inputs.audio import AUDIO_SUFFIXES, find_audio
+from bench.inputs.digests import stamp
 from bench.inputs.faults import some
 
 

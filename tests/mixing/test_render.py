@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -43,15 +44,16 @@ def test_recipes_and_purposes_share_no_id_and_no_draw(bank):
 
 
 def test_a_warm_call_reads_no_sound_and_writes_nothing(bank, monkeypatch):
-    monkeypatch.setattr("bench.mixing.folders._CLOCK_TICK_NS", 0)
+    time.sleep(0.03)  # the digest of a file written this instant is not remembered
     first = mix(bank)
-    for name in ["render.open_bank", "render.write_text", "render.FileLock", "folders.file_digest"]:
-        monkeypatch.setattr(f"bench.mixing.{name}", lambda *_, name=name: pytest.fail(name))
+    makers = [f"mixing.render.{name}" for name in ("open_bank", "write_text", "FileLock")]
+    for name in [*makers, "inputs.digests.hash_file", "inputs.digests.write_text"]:
+        monkeypatch.setattr(f"bench.{name}", lambda *_, name=name: pytest.fail(name))
     assert mix(bank) == first
 
 
 def test_the_key_follows_the_sounds_their_classes_and_the_version(bank, monkeypatch):
-    monkeypatch.setattr("bench.mixing.folders._CLOCK_TICK_NS", 0)
+    time.sleep(0.03)  # the digest of a file written this instant is not remembered
     paths = [mix(bank)[0].path]
     sound = bank / "events" / "low" / "a.wav"
     sound.touch()
