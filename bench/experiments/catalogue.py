@@ -1,14 +1,17 @@
 """`bench list`: the tasks, the methods, and which pairs run."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.metadata import entry_points
 from typing import Any
 
 from tabulate import tabulate
 
 from bench.errors import InputError
-from bench.experiments.job import Site
-from bench.experiments.lab import Lab
+from bench.files import cache_root, digest, file_digest, harness_digest, write_text
+from bench.plugins.places import ENTRY_POINTS, FOLDER, built_in_folder, plugin_files
 from bench.taskfile.load import load_task, task_names
 from bench.taskfile.task import Task
 
@@ -17,42 +20,39 @@ Row = dict[str, Any]
 
 def catalogue() -> list[Row]:
     """Flat rows whose `type` is task, method, pair or broken."""
-    lab = Lab(Site())
     rows: list[Row] = []
-    for name, method in lab.registry.methods.items():
-        rows.append(
-            {
-                "type": "method",
-                "method": name,
-                "variants": ", ".join(method.variants),
-                "description": (method.__doc__ or "").strip().partition("\n")[0],
-                "citation": method.citation,
-                "origin": lab.registry.origins[name],
-            }
-        )
+    tasks = {}
     for name in task_names():
         try:
-            task = load_task(name)
+            tasks[name] = task = load_task(name)
         except InputError as error:
             rows.append({"type": "broken", "origin": f"task {name}", "reason": str(error)})
-            continue
-        rows.append(
-            {"type": "task", "task": name, **task.model_dump(include={"kind", "origin", "baseline", "description"})}
-        )
-        rows += _pairs(lab, name, task)
-    return rows + [
-        {"type": "broken", "origin": origin, "reason": reason} for origin, reason in lab.registry.broken.items()
-    ]
+        else:
+            shown = task.model_dump(include={"kind", "origin", "baseline", "description"})
+            rows.append({"type": "task", "task": name, **shown})
+    return rows + _methods_and_pairs(tasks)
 
 
-def _pairs(lab: Lab, name: str, task: Task) -> Iterator[Row]:
-    for method in lab.registry.methods:
-        try:
-            reasons = [lab.chain(task, method, cell, {}).skip_reason() for cell in task.cells()]
-        except Exception as error:  # a broken plugin disables only itself
-            reasons = [f"it fails: {error}"]
-        reason = reasons[0] if all(reasons) else None
-        yield {"type": "pair", "task": name, "method": method, "runs": reason is None, "reason": reason}
+def _methods_and_pairs(tasks: Mapping[str, Task]) -> list[Row]:
+    """Kept in the cache while no plugin is involved, because loading the methods loads torch."""
+    files = [*sorted(built_in_folder().glob("[!.]*.py")), *plugin_files(FOLDER)]
+    key = digest(
+        harness_digest("**/*.py"),
+        [(file.name, file.is_file() and file_digest(file)) for file in files],
+        [entry.value for entry in entry_points(group=ENTRY_POINTS)],
+        {name: task.model_dump_json() for name, task in tasks.items()},
+    )
+    kept = cache_root() / "catalogues-v1" / f"{key}.json"
+    with suppress(OSError, ValueError):
+        return list(json.loads(kept.read_bytes()))
+
+    from bench.experiments.survey import Survey
+
+    survey = Survey(tasks)
+    if survey.only_built_in:
+        with suppress(OSError):  # a read-only cache only costs time
+            write_text(kept, json.dumps(survey.rows))
+    return survey.rows
 
 
 def catalogue_text(rows: list[Row]) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 from bench.errors import InputError
 from bench.files import atomic
 from bench.plugins.declaration import Plugin
-from bench.plugins.registry import FOLDER, Registry
+from bench.plugins.places import FOLDER
+from bench.plugins.registry import Registry
 from bench.plugins.source import class_digest, loose_files
 from bench.settings import Settings
 from bench.training.method import Method

@@ -16,12 +16,11 @@ from bench.files import file_digest
 from bench.nets.backbone import Backbone
 from bench.nets.registry import BUILT_IN_BACKBONES
 from bench.plugins.declaration import Plugin, check_declaration, is_named
-from bench.plugins.source import BUILT_IN_PACKAGE, class_digest, import_file
+from bench.plugins.places import BUILT_IN_PACKAGE, ENTRY_POINTS, FOLDER, built_in_folder, plugin_files
+from bench.plugins.source import class_digest, import_file
 from bench.training.faults import describe
 from bench.training.method import BASELINE, Method
 
-ENTRY_POINTS = "shiftbench.plugins"
-FOLDER = Path("methods")
 BUILT_IN = "built in"
 _Kind = TypeVar("_Kind", Method, Backbone)
 
@@ -39,14 +38,14 @@ class Registry:
     def discover(cls) -> "Registry":
         registry = cls()
         # In a checkout, a contributor's unfinished file lies among the built-in ones.
-        for module in pkgutil.iter_modules([str(_built_in_folder())]):
+        for module in pkgutil.iter_modules([str(built_in_folder())]):
             load = partial(importlib.import_module, f"{BUILT_IN_PACKAGE}.{module.name}")
-            registry._try(load, str(_built_in_folder() / f"{module.name}.py"), BUILT_IN)
+            registry._try(load, str(built_in_folder() / f"{module.name}.py"), BUILT_IN)
         for entry in entry_points(group=ENTRY_POINTS):
             origin = f"entry point {entry.value}"
             if not registry._try(entry.load, origin):
                 registry.broken.setdefault(origin, "it is no method or backbone, nor a module that defines one")
-        for path in sorted(FOLDER.glob("[!_.]*.py")):
+        for path in plugin_files(FOLDER):
             registry._try_file(path)
         return registry
 
@@ -77,7 +76,7 @@ class Registry:
 
     def _try_file(self, path: Path) -> list[Plugin]:
         def load() -> ModuleType:
-            twin = _built_in_folder() / path.name  # the working directory may be a checkout of this project
+            twin = built_in_folder() / path.name  # the working directory may be a checkout of this project
             if twin.is_file() and file_digest(twin) == file_digest(path):
                 self.broken.pop(str(twin), None)  # named once, by the shorter path
                 return importlib.import_module(f"{BUILT_IN_PACKAGE}.{path.stem}")
@@ -116,7 +115,3 @@ class Registry:
 def _identity(plugin: Plugin) -> tuple[str, str]:
     """The same for one class that is reached in two ways."""
     return plugin.__name__, class_digest(plugin)
-
-
-def _built_in_folder() -> Path:
-    return Path(importlib.import_module(BUILT_IN_PACKAGE).__path__[0])

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from bench.errors import InputError
 from bench.plugins.declaration import RESERVED
-from bench.plugins.registry import FOLDER, Registry
+from bench.plugins.places import FOLDER
+from bench.plugins.registry import Registry
 
 _TEMPLATE = '''\
 from collections.abc import Sequence

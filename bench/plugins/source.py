@@ -11,8 +11,8 @@ from types import ModuleType
 
 from bench.errors import InputError
 from bench.files import digest, file_digest
+from bench.plugins.places import BUILT_IN_PACKAGE
 
-BUILT_IN_PACKAGE = "bench.methods"
 _HARNESS = Path(__file__).parents[1]
 _FROM_FILE = "_bench_plugins_"
 

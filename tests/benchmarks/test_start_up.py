@@ -32,13 +32,13 @@ def arguments(tmp_path):
 @pytest.mark.parametrize("command", ["--help", "list", "leaderboard", "score"])
 def test_bench(benchmark, command, arguments, torch_seconds):
     words = [command, *arguments.get(command, [])]
+    first = seconds_of(lambda: finish(*BENCH, *words))
     imports = finish(sys.executable, "-X", "importtime", *BENCH[1:], *words).stderr
     benchmark.pedantic(finish, (*BENCH, *words), rounds=ROUNDS)
     beside(benchmark, "importing torch", torch_seconds)
     with_torch = any(line.rpartition("|")[2].strip() == "torch" for line in imports.splitlines())
+    goal(benchmark, "no torch", not with_torch)
     if command == "list":
-        note(benchmark, "it loads the methods" + ", and so torch" * with_torch)
-    else:
-        goal(benchmark, "no torch", not with_torch)
+        note(benchmark, f"{first:.1f} s when it must load the methods: the first time, and with any plugin")
     if command == "--help":
         goal(benchmark, f"{HELP_SECONDS} s", benchmark.stats["median"] <= HELP_SECONDS)
