@@ -1,4 +1,4 @@
-"""Atomic writes, digests and the cache folder."""
+"""Atomic writes, digests, and the paths that a user gives."""
 
 import hashlib
 import json
@@ -53,14 +53,25 @@ def derive_seed(*parts: object) -> int:
     return int(digest(*parts), 16) % 2**63
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """`~` is the home folder. Path.expanduser would raise on a file such as `~take2.wav`, which names no user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def nested(first: Path, second: Path) -> bool:
+    """Whether one folder is the other or lies in it, once links are followed."""
+    first, second = first.resolve(), second.resolve()
+    return first.is_relative_to(second) or second.is_relative_to(first)
+
+
 def cache_root() -> Path:
-    return Path(os.environ.get("BENCH_CACHE") or platformdirs.user_cache_path("shiftbench"))
+    return user_path(os.environ.get("BENCH_CACHE") or platformdirs.user_cache_path("shiftbench"))
 
 
 def runs_folder(given: str | Path | None) -> Path:
-    return Path(given or os.environ.get("BENCH_RUNS") or "runs")
+    return user_path(given or os.environ.get("BENCH_RUNS") or "runs")
 
 
 def data_root(given: str | Path | None) -> Path | None:
     root = given or os.environ.get("BENCH_DATA")
-    return Path(root) if root else None
+    return user_path(root) if root else None

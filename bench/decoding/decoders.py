@@ -1,7 +1,6 @@
 """The decoders. Each turns kept scores into events (`decode`), or a recording block by block (`stream`)."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,9 +8,10 @@ from pydantic import Field
 from bench.decoding.events import Events, Probabilities, clip_bounds, events_of, frames_of
 from bench.decoding.median import majority, median_scores
 from bench.decoding.streams import MedianStream, Stream, ViterbiStream
-from bench.errors import InputError, did_you_mean
+from bench.errors import InputError
 from bench.scores.kept import Scores
 from bench.settings import Settings
+from bench.taskfile.task import MAX_MEDIAN_FRAMES
 
 _Probability = Annotated[float, Field(gt=0, lt=1)]
 
@@ -21,7 +21,7 @@ class Median(Settings):
 
     name: Literal["median"] = "median"
     threshold: _Probability = 0.5
-    frames: int = Field(7, ge=1, le=100_000)
+    frames: int = Field(7, ge=1, le=MAX_MEDIAN_FRAMES)
 
     def decode(self, scores: Scores) -> Events:
         clips = frames_of(scores)
@@ -66,12 +66,3 @@ class Hmm(Settings):
 
 
 Decoder = Median | Hmm
-_BY_NAME: dict[str, type[Decoder]] = {"median": Median, "hmm": Hmm}
-
-
-def parse_decoder(values: Mapping[str, Any]) -> Decoder:
-    """The inverse of `model_dump`."""
-    name = str(values.get("name", ""))
-    if name not in _BY_NAME:
-        raise InputError(f"Unknown decoder '{name}'. {did_you_mean(name, _BY_NAME)}")
-    return _BY_NAME[name].parse(values, f"decoder {name}")

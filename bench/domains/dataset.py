@@ -13,6 +13,7 @@ from bench.domains.recordings import Recording
 from bench.domains.vocabulary import Vocabulary, common_classes
 from bench.domains.windows import count_overlaps, cut
 from bench.errors import InputError, RunError, did_you_mean
+from bench.files import user_path
 from bench.inputs.faults import Faults, faults_of, some
 from bench.taskfile.domains import HIDDEN_SPLITS, TRAINING_SPLITS, is_test
 from bench.taskfile.load import task_error
@@ -24,7 +25,7 @@ _NONE: frozenset[str] = frozenset()
 class Dataset:
     def __init__(self, task: Task, root: Path | None = None, allow_missing: bool = False) -> None:
         self.task = task
-        self.root = (root or Path("data")).expanduser().absolute()
+        self.root = user_path(root or "data").absolute()
         self._allow_missing = allow_missing
         self._domains: dict[str, Domain] = {}
         self._clips: dict[str, dict[str, list[Clip]]] = {}

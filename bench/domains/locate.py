@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.errors import InputError
+from bench.files import nested, user_path
 from bench.taskfile.domains import Source
 from bench.taskfile.load import task_error
 from bench.taskfile.task import Task
@@ -32,20 +33,19 @@ class Locator:
 
     def shares_audio(self, source: Source, domain: str) -> bool:
         """Whether another domain reads from this source's folder, or from one in or above it."""
-        own = self.audio(source, "audio").resolve()
+        own = self.audio(source, "audio")
         others = [settings for name, settings in self.task.domains.items() if name != domain]
         found = (self._audio(other) for settings in others for other in settings.sources().values())
-        folders = [folder.resolve() for folder in found if folder]
-        return any(own.is_relative_to(folder) or folder.is_relative_to(own) for folder in folders)
+        return any(nested(own, folder) for folder in found if folder)
 
     def _audio(self, source: Source) -> Path | None:
         return next(filter(None, (self._find(path) for path in (source.audio, source.audio_fallback) if path)), None)
 
     def _find(self, path: str) -> Path | None:
         try:
-            relative = Path(path.replace("\\", "/")).expanduser()
+            relative = user_path(path.replace("\\", "/"))
             return next(
                 (found for base in (self.task.path.parent, self.root) if (found := base / relative).exists()), None
             )
-        except (OSError, RuntimeError) as error:
+        except OSError as error:
             raise InputError(f"{self.task.path}: '{path}' cannot be opened ({error}). Check the path.") from None

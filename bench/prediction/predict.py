@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TextIO, cast
 
 from bench.errors import InputError
-from bench.files import digest
+from bench.files import digest, user_path
 from bench.inputs.labels import TABLE_SUFFIXES
 from bench.prediction.analysis import analyse
 from bench.prediction.detector import Detector
@@ -42,7 +42,7 @@ def predict(
     recordings = list_recordings(_paths(audio))
     detector = Detector(_paths(model), decoder, threshold, channel, device)
     table = choose_format(format, detector, threshold)
-    folder = Path(output).expanduser() if isinstance(output, str | os.PathLike) else None
+    folder = user_path(output) if isinstance(output, str | os.PathLike) else None
     if folder and folder.suffix.lower() in TABLE_SUFFIXES and not folder.is_dir():
         raise InputError(f"{folder}: the output is a folder, for the tables and their summary. Name a folder.")
     with open_ledger(folder) as ledger, room_for_readers():
@@ -53,7 +53,7 @@ def predict(
 
 
 def _paths(paths: Paths) -> list[Path]:
-    return [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    return [user_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 @dataclass

@@ -13,7 +13,8 @@ from bench.files import digest, file_digest
 from bench.inputs.text import read_text
 
 FAMILIES = ("whisper", "wav2vec2", "hubert", "wavlm")
-CONFIG, PREPROCESSOR, WEIGHTS = FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+CONFIG = "config.json"
+FILES = (CONFIG, "preprocessor_config.json", "model.safetensors")
 _MAX_JSON_BYTES = 2**22
 
 

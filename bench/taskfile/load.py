@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.errors import InputError, did_you_mean
+from bench.files import user_path
 from bench.inputs.faults import SHOWN, Faults
 from bench.inputs.text import read_text
 from bench.taskfile.defaults import DEFAULTS
@@ -17,7 +18,9 @@ from bench.taskfile.wording import plain_faults
 
 MAX_TASK_BYTES = 2**20
 FORMAT = 1
-_PATH_KEYS = frozenset({"audio", "audio_fallback", "labels", "ids", "events", "backgrounds", "rooms", "microphones"})
+_PATH_KEYS = frozenset(
+    {"audio", "audio_fallback", "labels", "ids", "events", "backgrounds", "rooms", "microphones", "encoder"}
+)
 
 Values = dict[str, Any]
 
@@ -86,7 +89,7 @@ def _folders() -> list[Path]:
 
 def _find(name_or_path: str | Path, extended_by: Path | None) -> Path:
     """A name means a file beside the one that extends it, else in `tasks/`, else a built-in task."""
-    given = Path(name_or_path).expanduser()
+    given = user_path(name_or_path)
     near = [extended_by.parent] if extended_by else []
     if given.suffix.lower() == ".toml" or given.name != str(name_or_path):
         if not (path := Path(*near, given)).is_file():
@@ -117,8 +120,8 @@ def _read_chain(path: Path, children: tuple[Path, ...]) -> Values:
         raise _bad_parent(path, str(error)) from None
     parent = _read_chain(parent_path, (*children, path))
     parent.pop("name", None)
-    if "domains" in parent and not parent_path.parent.samefile(path.parent):
-        parent["domains"] = _anchored(parent["domains"], parent_path.parent)
+    if not parent_path.parent.samefile(path.parent):
+        parent |= {key: _anchored(parent[key], parent_path.parent) for key in ("domains", "features") if key in parent}
     return _merge(parent, values)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.errors import InputError, did_you_mean
+from bench.files import user_path
 from bench.taskfile.encoder_files import find_encoder
 from bench.taskfile.features import ENCODER_KEYS, FeatureSettings
 
@@ -34,7 +35,7 @@ def with_encoder_terms(values: dict[str, Any], task_file: Path, where: str) -> d
         raise InputError(f"{where}: unknown key '{key}'. {did_you_mean(key, ['channel', *ENCODER_KEYS])}")
     if not isinstance(name := given["encoder"], str) or not (name := name.strip()):
         raise InputError(f'{where}: encoder: give a folder or a name, such as "openai/whisper-tiny".')
-    folders = (parent / Path(name).expanduser() for parent in (task_file.parent, Path.cwd()))
+    folders = (parent / user_path(name) for parent in (task_file.parent, Path.cwd()))
     name = next((str(folder.resolve()) for folder in folders if folder.is_dir()), name)
     files = find_encoder(name)
     if given.get("weights", files.terms["weights"]) != files.terms["weights"]:

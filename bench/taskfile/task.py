@@ -12,6 +12,7 @@ from bench.taskfile.domains import DomainSettings
 from bench.taskfile.features import FeatureSettings
 
 MAX_CLASSES = 2000
+MAX_MEDIAN_FRAMES = 100_000
 
 Kind = Literal["clip", "event"]
 Metric = Literal["auc", "event_f1", "segment_f1", "intersection_f1", "psds1", "psds2"]
@@ -59,7 +60,7 @@ class Matrix(Settings):
 
 class Decoding(Settings):
     threshold: float = Field(0.5, gt=0, lt=1)
-    median_frames: PositiveInt = 7
+    median_frames: int = Field(7, ge=1, le=MAX_MEDIAN_FRAMES)
     hmm_trials: int = Field(200, ge=0, le=100_000)
     """0 turns the HMM decoder off."""
 

@@ -1,5 +1,4 @@
 import itertools
-import json
 import tracemalloc
 
 import numpy as np
@@ -7,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from pydantic import TypeAdapter
 
-from bench.decoding.decoders import Hmm, Median, parse_decoder
+from bench.decoding.decoders import Decoder, Hmm, Median
 from bench.errors import InputError
 from tests.metrics.cases import kept
 
@@ -118,16 +118,7 @@ def test_a_stream_holds_no_more_of_a_long_event_than_a_block(decoder):
 
 @given(medians | hmms)
 def test_a_decoder_survives_json(decoder):
-    assert parse_decoder(json.loads(decoder.model_dump_json())) == decoder
-
-
-@pytest.mark.parametrize(
-    ("values", "message"),
-    [({"name": "hm"}, "Did you mean 'hmm'"), ({"name": "hmm", "silence": 1, "stay": [0.5]}, "silence")],
-)
-def test_a_bad_decoder_is_refused(values, message):
-    with pytest.raises(InputError, match=message):
-        parse_decoder(values)
+    assert TypeAdapter(Decoder).validate_json(decoder.model_dump_json()) == decoder
 
 
 def test_an_hmm_refuses_another_number_of_classes():

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import bench
-from bench.decoding.decoders import parse_decoder
+from bench.decoding.decoders import Hmm, Median
 from bench.prediction.detector import Detector
 from tests.prediction import made
 from tests.prediction.made import assert_same_events, bench_command, csv_rows, events_in, write_tones
@@ -40,7 +40,7 @@ def test_clip_scores_are_those_of_the_run(clip_task, method, runs, here):
 @pytest.mark.parametrize("decoder", ["median", None])
 def test_events_are_those_of_the_run(event_task, method, decoder, runs, here):
     model, kept, record = trained(event_task, method, runs)
-    events = parse_decoder(record.decoders[decoder or "hmm"]).decode(kept)
+    events = (Median if decoder else Hmm)(**record.decoders[decoder or "hmm"]).decode(kept)
     expected = sorted(
         (kept.ids[clip], start, label, end, kept.frames[clip][round(start / kept.hop) : -int(-end // kept.hop), label])
         for clip, start, label, end in zip(events.clip, events.onset, events.label, events.offset, strict=True)

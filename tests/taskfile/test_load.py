@@ -125,3 +125,8 @@ def test_a_mistake_gets_its_cause_and_remedy(tmp_path, text, message):
 )
 def test_split_names_are_known_without_data(tmp_path, table, names):
     assert load_task(write(tmp_path / "t.toml", f"{DOMAIN}[domains.b]\n{table}")).domains["b"].split_names() == names
+
+
+def test_a_median_wider_than_the_decoder_takes_is_refused_with_the_task():
+    with pytest.raises(InputError, match=r"decoding\.median_frames: .* less than or equal to 100000"):
+        load_task("sed-demo", {"decoding.median_frames": 100_001})

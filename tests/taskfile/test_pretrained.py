@@ -38,6 +38,14 @@ def test_a_folder_is_found_beside_the_task_file(encoder):
     assert (task.features.encoder, task.features.layer, task.backbone) == (str(encoder.resolve()), 2, {"name": "probe"})
 
 
+def test_that_folder_is_kept_by_a_task_elsewhere_that_extends_it(encoder, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (encoder.parent / "mine.toml").write_text('extends = "birds"\n[features]\nencoder = "encoder"\n')
+    (child := encoder.parent / "trials" / "short.toml").parent.mkdir()
+    child.write_text('extends = "../mine.toml"\n')
+    assert load_task(child).features.encoder == str(encoder.resolve())
+
+
 @pytest.mark.parametrize(
     ("features", "message"),
     [
