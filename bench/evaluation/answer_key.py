@@ -99,7 +99,7 @@ class AnswerKey:
         return durations
 
     def check_times(self, labels: Labels, durations: Floats, source: Path) -> None:
-        rows = self.rows((entry.name for entry in labels.entries.values()), source)
+        rows = self.rows(labels.names, source)
         faults = [
             overrun(f"{table}, line {line}", event.offset, duration)
             for entry in labels.entries.values()
@@ -123,10 +123,10 @@ class AnswerKey:
             )
 
 
-def read_plain_labels(path: Path) -> Labels:
+def read_plain_labels(path: Path, within: Path | None = None) -> Labels:
     """Labels from tables with the usual column names, since no task file is there to give others."""
     try:
-        return read_labels(path)
+        return read_labels(path, within=within)
     except InputError as error:
         if not re.search(r"columns\.\w|`columns`", str(error)):
             raise

@@ -1,6 +1,5 @@
 """Reading another system's detections, frame scores and clip scores."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from bench.decoding.events import Events, Floats
 from bench.errors import InputError
-from bench.evaluation.answer_key import AnswerKey, far_past, filled_numbers, overrun
+from bench.evaluation.answer_key import AnswerKey, far_past, filled_numbers, overrun, read_plain_labels
 from bench.inputs import columns
 from bench.inputs.columns import Columns
 from bench.inputs.faults import some
@@ -35,10 +34,27 @@ def holds_frame_scores(table: Table, key: AnswerKey) -> bool:
     return is_timed(table) and table.find(*_LABEL) is None and not named.isdisjoint(key.classes)
 
 
-def are_operating_points(tables: Sequence[Labels]) -> bool:
-    """Tables that share no clip are one system's detections, spread over files."""
-    uses = Counter(entry.name for labels in tables for entry in labels.entries.values())
-    return max(uses.values(), default=0) > 1
+def detection_tables(source: Path, files: Sequence[Path], key: AnswerKey) -> list[Labels]:
+    """One for each operating point. Tables that share no clip are one system's detections, spread over files."""
+    if not source.is_dir() or not (twice := _first_shared_clip(source, files, key)):
+        return [read_plain_labels(source)]
+    points = [read_plain_labels(file) for file in files]
+    clips = [set(key.rows(point.names, file).values()) for point, file in zip(points, files, strict=True)]
+    if max(map(len, clips)) == 1 < len(set().union(*clips)):
+        raise InputError(
+            f"{source}: each table is for one clip, but {twice}. Keep one table for each clip, or, for PSDS, "
+            "give one table of all clips for each threshold."
+        )
+    return points
+
+
+def _first_shared_clip(folder: Path, files: Sequence[Path], key: AnswerKey) -> str | None:
+    owners: dict[int, Path] = {}
+    for file in files:
+        for row in key.rows(read_plain_labels(file, folder).names, file, others_allowed=True).values():
+            if owners.setdefault(row, file) != file:
+                return f"{owners[row]} and {file} are both for '{key.clips[row].id}'"
+    return None
 
 
 def detections(
@@ -59,7 +75,7 @@ def detections(
         where = entries[0].table if entries and len(tables) > 1 else source
         if table.detail != "events":
             raise InputError(f"{where}: detections need the columns filename, onset, offset and event_label.")
-        clips = key.rows((entry.name for entry in entries), where)
+        clips = key.rows(table.names, where)
         if durations is not None:
             key.check_times(table, durations, where)
         rows = [

@@ -9,9 +9,10 @@ import numpy as np
 from bench.decoding.events import Events, Floats
 from bench.errors import InputError
 from bench.evaluation import system_output as output
-from bench.evaluation.answer_key import AnswerKey, read_plain_labels
+from bench.evaluation.answer_key import AnswerKey
 from bench.evaluation.evaluate import by_name
 from bench.evaluation.references import merge_notes, one_sided_notes, reference_events, reference_tags
+from bench.files import user_path
 from bench.inputs.faults import some
 from bench.inputs.labels import TABLE_SUFFIXES, Labels, table_files
 from bench.inputs.tables import Table
@@ -57,7 +58,7 @@ class ScoreSheet:
 
 def score(reference: _Path, predictions: _Path, durations: _Path | None = None) -> ScoreSheet:
     """Score a table of detections or of clip scores, or a folder of operating points or of frame scores."""
-    key, source = AnswerKey(Path(reference)), Path(predictions)
+    key, source = AnswerKey(user_path(reference)), user_path(predictions)
     timed = key.labels.detail == "events"
     if (source / "summary.csv").exists():
         raise InputError(f"{source}: a folder of bench predict. Predict with --format dcase, and give that one table.")
@@ -71,13 +72,10 @@ def score(reference: _Path, predictions: _Path, durations: _Path | None = None) 
         raise InputError(f"{key.path}: has no event times, so it takes one table of clip scores, not a folder.")
 
     events = reference_events(key.clips, key.classes)
-    seconds = None if durations is None else key.read_durations(Path(durations))
+    seconds = None if durations is None else key.read_durations(user_path(durations))
     if output.holds_frame_scores(first, key):
         return _frames_sheet(key, events, source if source.is_dir() else source.parent, files, seconds)
-    tables = [read_plain_labels(file) for file in files]
-    if len(tables) > 1 and not output.are_operating_points(tables):
-        tables = [read_plain_labels(source)]
-    return _detections_sheet(key, events, tables, seconds, source)
+    return _detections_sheet(key, events, output.detection_tables(source, files, key), seconds, source)
 
 
 def _clip_sheet(key: AnswerKey, table: Table) -> ScoreSheet:

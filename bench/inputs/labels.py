@@ -9,13 +9,12 @@ from pathlib import Path
 
 from bench.clips import Event
 from bench.errors import InputError
+from bench.files import nested
 from bench.inputs.columns import Columns
 from bench.inputs.faults import Faults, faults_of
 from bench.inputs.label_rows import Detail, NotLabels, Row, label_rows
 from bench.inputs.names import clip_key, clip_path, endings
 from bench.inputs.tables import Table, read_table
-
-__all__ = ["Columns", "Entry", "Labels", "clip_key", "read_labels"]
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv")
 _TABLE_ENDING = re.compile(
@@ -49,6 +48,10 @@ class Labels:
     detail: Detail
     """Whether the tables give only file names, tags too, or timed events."""
 
+    @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self.entries.values()]
+
     @cached_property
     def tags(self) -> dict[str, frozenset[str]] | None:
         """None for a bare list of files."""
@@ -68,17 +71,18 @@ def read_labels(
     *,
     group_column: str | None = None,
     recordings: Container[str] = (),
+    within: Path | None = None,
     faults: list[str] | None = None,
 ) -> Labels:
     """Read a table, or every table in a folder. Faults are raised together, or added to `faults` if that is given.
 
     In a folder, a text file that is no label table is passed over, unless it is named after one of the `recordings`
-    (clip keys and clip paths).
+    (clip keys and clip paths). A single table is read as it would be with the others of the folder `within`.
     """
     found: list[str] = []
     entries: dict[str, Entry] = {}
     details: dict[Detail, Path] = {}
-    for table, detail, rows in _tables(path, columns or Columns(), recordings, found):
+    for table, detail, rows in _tables(path, columns or Columns(), recordings, within, found):
         details.setdefault(detail, table.path)
         _add_rows(entries, table.path, rows, found)
         if group_column:
@@ -100,15 +104,16 @@ def read_labels(
 
 
 def _tables(
-    path: Path, columns: Columns, recordings: Container[str], faults: list[str]
+    path: Path, columns: Columns, recordings: Container[str], within: Path | None, faults: list[str]
 ) -> Iterator[tuple[Table, Detail, list[Row]]]:
     in_folder = path.is_dir()
+    folder = path if in_folder else within
     for file in table_files(path) if in_folder else [path]:
-        name = file.relative_to(path).as_posix() if in_folder else file.name
+        name = file.relative_to(folder).as_posix() if folder else file.name
         recording = name.removesuffix(file.suffix) if file.stem in recordings else _TABLE_ENDING.sub("", name)
         try:
             table = read_table(file, columns.expected(), header_optional=True)
-            if not in_folder and not table.header and not table.rows:
+            if not folder and not table.header and not table.rows:
                 raise InputError(f"{file}: the table is empty. Even with no rows, it needs its header.")
             detail, rows = label_rows(table, columns, recording, faults)
             yield table, detail, _beside(rows, clip_path(recording), recordings)
@@ -134,13 +139,17 @@ def _beside(rows: list[Row], recording: str, recordings: Container[str]) -> list
 
 
 def table_files(folder: Path) -> list[Path]:
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in TABLE_SUFFIXES
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-        and file.is_file()
-    )
+    """Links are followed, as they are to audio, but to no folder twice: its events would count twice."""
+    files, roots = [], [folder]
+    for root in roots:
+        for path in sorted(root.rglob("*")):  # rglob lists a linked folder, but does not enter it
+            if any(part.startswith(".") for part in path.relative_to(root).parts):
+                continue
+            if path.suffix.lower() in TABLE_SUFFIXES and path.is_file():
+                files.append(path)
+            elif path.is_symlink() and path.is_dir() and not any(nested(path, other) for other in roots):
+                roots.append(path)
+    return sorted(files)
 
 
 def _add_rows(entries: dict[str, Entry], table: Path, rows: list[Row], faults: list[str]) -> None:

@@ -21,6 +21,8 @@ HEADER_WITHIN_LINES = 50
 SEPARATORS = "\t;,|"
 EMPTY_CELLS = frozenset({"", "na", "nan", "n/a", "#n/a", "null", "none", "-"})
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_LABEL_TRACK_ROW = re.compile(r"(?!\d+\t\d+\t)[\d.,]+\t[\d.,]+\t")
+"""Two times are no header, even before a label such as `stop` or `present`. Whole numbers may name classes."""
 _UNCLEAR_COMMA = "is in a column where commas or points could mark either decimals or thousands"
 
 
@@ -117,6 +119,8 @@ def read_table(path: Path, expect: Iterable[str], *, header_optional: bool = Fal
 def _find_header(top: list[str], expected: set[str]) -> tuple[int, str] | None:
     best, found = (0, 0), None
     for index, line in enumerate(top):
+        if _LABEL_TRACK_ROW.match(line):
+            continue
         for separator in SEPARATORS:
             if separator in line or separator == "\t":
                 keys = set(map(column_key, line.split(separator))) - {""}

@@ -40,6 +40,7 @@ def run(tmp_path):
             if isinstance(content, dict):
                 (tmp_path / name).mkdir()
                 for file, text in content.items():
+                    (tmp_path / name / file).parent.mkdir(exist_ok=True)
                     (tmp_path / name / file).write_text(text, "utf-8")
             elif content is not None:
                 (tmp_path / name).write_text(content, "utf-8")
@@ -92,12 +93,24 @@ def test_real_frame_scores_score_as_with_sed_scores_eval(real_data):
         (HEADER + "a,1,3,\uff24og.\n", 1 / 2, 2 / 3),
         (HEADER + "a,1,3,Dog\na,1,3,Cat\n", 1 / 2, 1 / 2),
         ({"a.txt": "1\t3\tDog\n", "00053.txt": "2\t4\tNA\n"}, 1, 1),
+        ({"a.txt": "1\t3\tDog\n", "00053.txt": "", "quiet.txt": ""}, 1 / 2, 2 / 3),
         ({"a.csv": HEADER + "a,1,3,Dog\n", "b.csv": HEADER + "00053,2,4,NA\n"}, 1, 1),
     ],
 )
 def test_detections(run, predictions, macro, micro):
     found = values(run(EVENTS, predictions))
     assert (found["event_f1"], found["event_f1_micro"]) == pytest.approx((macro, micro))
+
+
+def test_tables_of_one_name_are_told_apart_by_their_folders(run):
+    reference = HEADER + "north/0,1,3,Dog\nsouth/0,5,7,Dog\n"
+    assert values(run(reference, {"north/0.txt": "1\t3\tDog\n", "south/0.txt": "5\t7\tDog\n"}))["event_f1"] == 1
+
+
+def test_one_audacity_track(tmp_path):
+    (tmp_path / "reference.csv").write_text(EVENTS)
+    (tmp_path / "a.txt").write_text("1.000000\t3.000000\tDog\n")
+    assert bench.score(tmp_path / "reference.csv", tmp_path / "a.txt").per_class["event_f1"] == {"Dog": 1, "NA": 0}
 
 
 def test_a_metrics_plain_name_is_on_one_row(run):
@@ -158,6 +171,13 @@ def test_clip_scores_of_several_classes_against_events(run):
         (EVENTS, {}, None, "no table"),
         (EVENTS, "filename,onset,offset,what\na,1,3,Dog\n", None, "rename the columns"),
         (EVENTS, {"1.csv": EVENTS, "2.csv": EVENTS}, None, "Pass --durations"),
+        (
+            EVENTS,
+            {f"{point}/{clip}.txt": "1\t3\tDog\n" for point in ("low", "high") for clip in ("a", "quiet")},
+            DURATIONS,
+            "each table is for one clip",
+        ),
+        (EVENTS, {"0.csv": "", "1.csv": EVENTS, "2.csv": EVENTS}, DURATIONS, "0.csv: the table is empty"),
         (EVENTS, HEADER, "filename,duration\na,10\n", "no duration for 2 of the 3"),
         (EVENTS, HEADER, DURATIONS + "a,9\n", "line 6"),
         (EVENTS, {"a.tsv": FRAMES["a.tsv"]}, None, "no file of scores for 2 of the 3"),

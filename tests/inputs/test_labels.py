@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.errors import InputError
+from bench.inputs.columns import Columns
 from bench.inputs.faults import Faults
-from bench.inputs.labels import Columns, read_labels
+from bench.inputs.labels import read_labels
 
 STRONG = "filename\tonset\toffset\tevent_label\n"
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\t"
@@ -204,3 +205,21 @@ def test_yes_and_no_beside_times_need_a_decision(tmp_path, yes, no):
 def test_other_ways_to_give_times_get_a_remedy(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("label", ["present", "stop", "recording", "song, end"])
+@pytest.mark.parametrize("mark", ".,")
+def test_an_audacity_label_that_could_name_a_column_is_a_label(tmp_path, label, mark):
+    text = f"0{mark}500000\t1{mark}000000\tcall\n2{mark}000000\t3{mark}000000\t{label}\n"
+    assert read(tmp_path, text).events == {"rec": ((0.5, 1, "call"), (2, 3, label))}
+
+
+def test_tables_are_found_through_links_and_each_is_read_once(tmp_path):
+    labels, drive = tmp_path / "labels", tmp_path / "drive"
+    for name, folder in {"a": labels / "south", "b": drive}.items():
+        folder.mkdir(parents=True)
+        (folder / "events.tsv").write_text(f"{STRONG}{name}\t1\t2\tx\n")
+    links = {"north": drive, "again": drive, "latest": labels / "south", "up": tmp_path, "north/back": labels}
+    for name, target in links.items():
+        (labels / name).symlink_to(target)
+    assert read_labels(labels).events == {"a": ((1, 2, "x"),), "b": ((1, 2, "x"),)}
