@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from bench.errors import InputError
 from bench.files import cache_root, digest
 from bench.inputs.audio import AudioStream, find_audio
+from bench.inputs.audio_file import unreadable
 from bench.inputs.digests import FileDigests
+from bench.inputs.faults import Faults
 from bench.mixing.mixer import Bank, Source
 from bench.mixing.signals import Signal, audible_span, coloured_noise, peak
 from bench.taskfile.mixing import MixRecipe
@@ -23,7 +25,6 @@ _LONGEST_RESPONSE_SECONDS = 30
 _LEAST_SHARE_IN_BAND = 1e-4
 _ROUNDING = 1e-10
 _VALUE_BYTES = 4
-_FAULTS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,14 @@ def list_bank(recipe: MixRecipe, locate: Callable[[str], Path]) -> BankFiles:
 def bank_digest(files: BankFiles) -> str:
     """Of the classes and the files' bytes, which are read again only when the file system reports a change."""
     digests = FileDigests()
-    content = digest(list(files.events), [[digests.compute(path) for path in pool] for pool in files.pools()])
+
+    def of(path: Path) -> str:
+        try:
+            return digests.compute(path)
+        except OSError as error:
+            raise InputError(f"{unreadable(path, error)} Restore it, or remove it from the bank.") from None
+
+    content = digest(list(files.events), [list(map(of, pool)) for pool in files.pools()])
     digests.save()
     return content
 
@@ -109,8 +117,7 @@ def _decode(files: BankFiles, rate: int, scratch: IO[bytes]) -> dict[Path, Signa
         except InputError as fault:
             faults.append(str(fault))
     if faults:
-        more = [f"... and {len(faults) - _FAULTS_SHOWN} more"] if len(faults) > _FAULTS_SHOWN else []
-        raise InputError("\n".join(faults[:_FAULTS_SHOWN] + more))
+        raise Faults(faults)
     scratch.flush()
     values: Signal = np.asarray(np.memmap(scratch, np.float32, mode="r+"))
     sounds = {path: values[place] for path, place in places.items()}

@@ -56,6 +56,7 @@ def test_every_unusable_file_is_named_with_its_cause(tmp_path):
         (lambda root: shutil.rmtree(root / "events" / "low"), "3 events of distinct classes.*at most 3 probabilities"),
         (lambda root: (root / "events" / "owl").mkdir(), "owl: no audio files for this class"),
         (lambda root: save(root / "events" / "loose.wav", tone(500, 1)), "loose.wav: it has no class"),
+        (lambda root: (root / "backgrounds" / "gone.wav").symlink_to("moved.wav"), "gone.wav: cannot be read"),
         (lambda root: shutil.rmtree(root / "events"), "events: no such folder"),
         (lambda root: (root / "backgrounds" / "hum.wav").unlink(), "backgrounds: no audio files"),
     ],
