@@ -17,7 +17,8 @@ def ensemble(members: Sequence[Execution]) -> list[Record]:
     first = members[0]
     keys = {test: digest([member.key for member in members], test) for test in first.data.tests}
     paths = [record_path(first.runs, first.job.task.name, key) for key in keys.values()]
-    if all(path.exists() for path in paths):
+    names = {test: f"scores/{key}.safetensors" for test, key in keys.items()}
+    if all(path.exists() for path in [*paths, *(first.runs / name for name in names.values())]):
         return [load_record(path) for path in paths]
     trained = [member.pipeline.run() for member in members]
 
@@ -28,7 +29,7 @@ def ensemble(members: Sequence[Execution]) -> list[Record]:
 
     decoders, records = first.decoders(averaged), []
     for test, clips in first.data.tests.items():
-        scores, name = averaged(clips), f"scores/{keys[test]}.safetensors"
+        scores, name = averaged(clips), names[test]
         save_scores(scores, first.runs / name)
         record = first.record(
             test,

@@ -2,11 +2,15 @@
 
 import json
 import math
+import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bench.errors import InputError, did_you_mean
 from bench.evaluation.evaluate import reference_faults
@@ -18,6 +22,7 @@ from bench.taskfile.load import load_task
 from bench.taskfile.task import Task
 from bench.training.faults import BrokenMethod
 
+Names = str | Path | Sequence[str | Path]
 ALL = "all"
 MOST_TRIALS = 1000
 
@@ -28,6 +33,24 @@ class Plan:
     skipped: list[str]
     broken: bool
     """A method that was asked for by name could not be planned."""
+
+
+def listed(names: Names) -> list[str]:
+    if isinstance(names, str):
+        is_file = os.path.isfile(names)  # noqa: PTH113  Path.is_file raises on a list longer than a file name
+        return [names] if is_file else [name.strip() for name in names.split(",") if name.strip()]
+    return [str(names)] if isinstance(names, Path) else [name for entry in names for name in listed(entry)]
+
+
+def plain(value: Any) -> Any:
+    """A notebook's numpy values and paths as the command line gives them, so that keys and records can hold them."""
+    if isinstance(value, Mapping):
+        return {key: plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value
 
 
 def parse_value(text: str) -> Any:
@@ -89,8 +112,8 @@ def make_plan(
     grid: Mapping[str, Sequence[Any]] | None = None,
 ) -> Plan:
     """Reads no data. Jobs are in the order of their seeds, so that a stopped grid has whole comparisons."""
-    of_task, of_methods = split_settings(settings)
-    trials, sweep = _search_budget(trials, grid or {}, settings)
+    of_task, of_methods = split_settings(plain(settings))
+    trials, sweep = _search_budget(plain(trials), plain(grid or {}), settings)
     names = dict.fromkeys(name for asked in methods for name in (lab.registry.methods if asked == ALL else [asked]))
     jobs, skipped, known, broken = [], [], set[str](), False
     for task in (load_task(name, of_task) for name in dict.fromkeys(tasks)):
@@ -129,7 +152,8 @@ def _search_budget(
             raise InputError(f"{key} is given to both --set and --grid; leave one out")
         if split_settings({key: values})[0]:
             raise InputError(f"--grid {key}: a task's terms are the same for all methods; use --set, once a value")
-        if isinstance(values, str) or not values or not all(isinstance(value, str | int | float) for value in values):
+        several = isinstance(values, Iterable) and not isinstance(values, str)
+        if not several or not values or not all(isinstance(value, str | int | float) for value in values):
             raise InputError(f"--grid {key}: give a list of numbers, words, true or false")
     sweep = {key: tuple(dict.fromkeys(values)) for key, values in grid.items()}
     budget = math.prod(map(len, sweep.values())) if sweep else trials

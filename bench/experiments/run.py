@@ -16,14 +16,13 @@ from bench.experiments.findings import Search
 from bench.experiments.forecast import Forecast, forecast
 from bench.experiments.job import Site
 from bench.experiments.local import threads_each
-from bench.experiments.plan import check_inputs, make_plan
+from bench.experiments.plan import Names, check_inputs, listed, make_plan, plain
 from bench.experiments.study import Study
 from bench.experiments.units import units_of
 from bench.files import data_root, runs_folder
 from bench.records.record import DEFAULT_RULE, Record
 from bench.report.matrix import matrix_text
 
-Names = str | Path | Sequence[str | Path]
 MOST_SEEDS = 1000
 
 
@@ -105,6 +104,7 @@ def run(
     site = Site(folder, data_root(data), allow_missing, device, precision)
     chosen = Executor.choose(site, executor, jobs, slurm or {})
     lab = chosen.lab
+    seeds = plain(seeds)
     seeds = range(seeds) if isinstance(seeds, int) else list(dict.fromkeys(seeds))
     if not 1 + ensemble <= len(seeds) <= MOST_SEEDS:
         raise InputError(f"ask for {1 + ensemble} to {MOST_SEEDS} seeds{' for an ensemble' * ensemble}")
@@ -134,17 +134,12 @@ def run(
 
 
 def _across_seeds(executions: Sequence[Execution]) -> list[list[Execution]]:
-    groups = defaultdict(list)
+    """Each seed once, though a method may be asked for under two names, as the baseline is."""
+    groups: dict[object, dict[int, Execution]] = defaultdict(dict)
     for execution in executions:
-        job = execution.job
-        groups[job.task.path, job.cell, job.rule, execution.chain.name, execution.chain.recipe()].append(execution)
-    return list(groups.values())
-
-
-def listed(names: Names) -> list[str]:
-    if isinstance(names, str):
-        return [names] if Path(names).is_file() else [name.strip() for name in names.split(",") if name.strip()]
-    return [str(names)] if isinstance(names, Path) else [name for entry in names for name in listed(entry)]
+        job, chain = execution.job, execution.chain
+        groups[job.task.path, job.cell, job.rule, chain.name, chain.recipe()][job.seed] = execution
+    return [list(by_seed.values()) for by_seed in groups.values()]
 
 
 def _say(lines: Iterable[str]) -> None:

@@ -34,8 +34,9 @@ def load_record(path: Path) -> Record:
     return _parse(path.read_bytes(), str(path))
 
 
-def load_records(folder: Path, task: str | None = None) -> list[Record]:
+def load_records(folder: str | Path, task: str | None = None) -> list[Record]:
     """Every record in a runs folder or a results folder, or those of one task."""
+    folder = Path(folder)
     paths = folder.glob("records/*/[!.]*") if task is None else task_folder(folder, task).glob("[!.]*")
     records = []
     for path in sorted(paths, key=str):

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench.errors import InputError, RunError
+from bench.errors import InputError
 from bench.experiments.job import Job, Site
 from bench.experiments.lab import Lab
-from bench.experiments.plan import make_plan
-from bench.experiments.run import Names, listed
+from bench.experiments.plan import Names, listed, make_plan
 from bench.progress import progress
 from bench.records.record import DEFAULT_RULE
 from bench.report.figure_files import image_format
@@ -24,6 +23,7 @@ from bench.timing.plot import save_plot
 from bench.timing.rehearsal import Rehearsal
 from bench.timing.stand_ins import stand_in_clips
 from bench.training.descent import Descent
+from bench.training.faults import describe
 from bench.training.scoring import score_clips, scoring_batch
 from bench.training.stages import GradientStage
 
@@ -47,9 +47,8 @@ def time_methods(
         for job in jobs:
             try:
                 costs.append(_method_cost(lab, job))
-            except Exception as error:  # a broken plugin costs the others nothing
-                ours = isinstance(error, InputError | RunError)
-                errors[job.method] = str(error) if ours else f"{type(error).__name__}: {error}"
+            except (Exception, SystemExit) as error:  # a broken plugin costs the others nothing
+                errors[job.method] = describe(error)
             bar.update()
     hardware = lab.hardware
     where = hardware.describe(), hardware.device.type, hardware.precision, torch.get_num_threads()

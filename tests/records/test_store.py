@@ -16,7 +16,7 @@ def test_a_record_comes_back_whatever_its_task_is_called(tmp_path, task):
     assert path.resolve().parents[1] == tmp_path / "records"
     assert load_record(path) == saved
     assert load_records(tmp_path, task) == [saved]
-    assert len(load_records(tmp_path)) == 2
+    assert len(load_records(str(tmp_path))) == 2
 
 
 @given(st.sets(st.text("aA-. /é", max_size=3), min_size=2))

@@ -80,7 +80,7 @@ def test_a_failing_method_stops_no_other(clip_task, tmp_path):
     (tmp_path / "broken.py").write_text(BROKEN)
     result = invoke("--task", clip_task, "--method", f"{tmp_path / 'broken.py'},adabn", "--json")
     assert result.exit_code == 1
-    assert "division by zero" in result.stderr
+    assert "division by zero (broken.py, line 9)" in result.stderr
     assert {row["method"] for row in json.loads(result.stdout)} == {"adabn"}
 
 
