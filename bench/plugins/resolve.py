@@ -63,6 +63,8 @@ class Resolver:
         """The canonical `name` or `name:variant`."""
         name, variant = (part, "") if part.endswith(".py") or ":" not in part else part.rsplit(":", 1)
         if name == BASELINE:
+            if self.task.baseline.partition(":")[0] == BASELINE:
+                raise task_error(self.task.path, "baseline: name the method that it stands for, such as source-only")
             return self._label(":".join(filter(None, [self.task.baseline, variant])))
         method = self.registry.add_file(Path(name), Method) if name.endswith(".py") else self.registry.get(name)
         if not variant:
@@ -96,7 +98,9 @@ class Resolver:
         name, _, variant = label.partition(":")
         method = self.registry.get(name)
         settings: dict[str, Any] = {}
-        for key in dict.fromkeys([name, label]):
+        # A variant that changes nothing is another name of the method itself.
+        aliases = [f"{name}:{known}" for known, changes in method.variants.items() if not changes]
+        for key in [name, *([label] if variant else aliases)]:
             table = dict(self.task.methods.get(key, {}))
             settings |= {**table, **table.pop(_BY_SOURCE, {}).get(self.source, {})}
         settings.pop(_BY_SOURCE, None)

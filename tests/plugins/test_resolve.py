@@ -60,6 +60,13 @@ def test_names_bases_and_tracks(task, asked, name, links, track):
     assert [link.method.name for link in resolved.links] == links.split()
 
 
+@pytest.mark.parametrize(("variant", "expected"), [("", "sigmoid"), (":ts-gap", "sigmoid"), (":f-w", "softmax")])
+def test_the_table_of_a_variant_that_changes_nothing_is_read(variant, expected):
+    task = load_task("birds", {"methods.parallel-discriminator:ts-gap.attention": "sigmoid"})
+    resolved = Lab(Site()).chain(task, f"parallel-discriminator{variant}", task.cells()[0], {})
+    assert resolved.links[-1].method.attention == expected
+
+
 def test_overrides_win_and_a_qualified_one_wins_over_a_bare_one():
     settings = {"negative_weight": 0.5, "source-only.rate": 3, "rate": 2}
     base, method = (link.method for link in chain("birds", "parallel-discriminator:f-c", settings).links)
@@ -75,6 +82,7 @@ def test_overrides_win_and_a_qualified_one_wins_over_a_bare_one():
         ("deepjdot", {"alpha": -1}, "alpha: Input should be greater than or equal to 0"),
         ("baseline", {"methods.deepjot.alpha": 1}, "Did you mean 'deepjdot'"),
         ("baseline", {"methods.deepjdot.by_source.c.alpha": 1}, "no source 'c'"),
+        ("pcen", {"baseline": "baseline"}, "baseline: name the method"),
         ("deepjdot+source-only", {}, "already part"),
         ("fb-auxiliary", {}, "fb-auxiliary is for event tasks"),
         ("absent.py", {}, "no such method file"),
