@@ -83,8 +83,9 @@ def mel_blocks(blocks: Iterable[Floats], settings: FeatureSettings) -> Iterator[
         step = max(1, _VALUES_PER_PASS // settings.fft)
         for first in range(0, len(mel), step):
             group = frames[:, first : first + step]
-            magnitudes = functools.reduce(np.add, (np.abs(scipy.fft.rfft(channel * taper)) for channel in group))
-            mel[first : first + step] = (bank @ magnitudes.T).T
+            # Along the first axis, the FFT writes bins x frames, which the sparse product reads without a copy.
+            spectra = (scipy.fft.rfft((channel * taper).T, axis=0) for channel in group)
+            mel[first : first + step] = (bank @ functools.reduce(np.add, map(np.abs, spectra))).T
         mel /= len(frames)
         unused = unused[:, len(mel) * settings.hop :]
         yield mel
