@@ -1,5 +1,4 @@
 import copy
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,23 +7,24 @@ from typing import Annotated, Any, ClassVar
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional
 
 import bench
 
+from ._disturbances import Prominence, in_rooms, through_devices, uniform
 from .event_boxes import EventBoxes
 from .parallel_discriminator import FrameWiseHead
 from .weak_only import WeakOnly
 
 TEACHER, GUESSES = "target teacher", "guessed frames"
-ROOM_SECONDS = 0.75
+CLIP_RATE = 2.0
+"""On clip tasks, a multiple of the rate: the average of the weights tolerates larger steps."""
 QUIET_SHARE = 0.3
 SILENCE = 1e-20
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Combined(bench.Method):
-    """Our own: source sounds are put in rooms and over target audio, and an averaged teacher is exported."""
+    """Our own: source sounds are disturbed and put over target audio, and an averaged teacher is exported."""
 
     name = "combined"
     citation = "shiftbench"
@@ -33,9 +33,11 @@ class Combined(bench.Method):
     needs = ("mels",)
     variants: ClassVar[dict[str, dict[str, Any]]] = {
         "no-mixing": {"mixed_share": 0.0},
-        "no-channel": {"room_share": 0.0, "response_db": 0.0, "shift_bands": 0.0},
+        "no-channel": {"room_share": 0.0, "response_db": 0.0, "shift_bands": 0.0, "prominence": 0.0},
         "no-target-frames": {"self_training": 0.0},
         "no-head": {"own_head": False},
+        "no-contrast": {"contrast": False},
+        "no-balance": {"balanced": False},
     }
 
     mixed_share: Annotated[_Share, bench.Range(0.2, 0.9)] = 0.6
@@ -50,12 +52,23 @@ class Combined(bench.Method):
     average_decay: Annotated[float, Field(ge=0, lt=1)] = 0.98
     own_head: bool = True
     """Event boxes on event tasks; frame-wise attention on clip tasks."""
+    contrast: bool = True
+    """Whether it builds on local-contrast, on clip tasks."""
+    balanced: bool = True
+    """Whether present and absent classes weigh equally, on clip tasks."""
+    prominence: Annotated[float, Field(ge=0, le=3), bench.Range(0.1, 0.8)] = 0.4
+    """On clip tasks, a clip's features are scaled by e to the power of up to plus or minus this."""
+
+    def builds_on(self, problem: bench.Problem) -> str | None:
+        return "source-only+local-contrast" if self.contrast and problem.kind == "clip" else self.base
 
     def skip(self, problem: bench.Problem) -> str | None:
-        return "clip tasks have no self-training" if problem.kind == "clip" and not self.self_training else None
+        if problem.kind == "clip":
+            return None if self.self_training else "clip tasks have no self-training"
+        return None if self.contrast and self.balanced else "event tasks have no contrast or balancing to leave out"
 
     def idle_settings(self, problem: bench.Problem) -> tuple[str, ...]:
-        return ("room_share", "response_db", "self_training") if problem.kind == "clip" else ()
+        return ("room_share", "response_db", "self_training") if problem.kind == "clip" else ("prominence",)
 
     def build(self, model: bench.Model, problem: bench.Problem) -> None:
         if self.own_head and problem.kind == "event":
@@ -63,16 +76,25 @@ class Combined(bench.Method):
         elif self.own_head:
             model.head = FrameWiseHead(model.encoder.width, len(problem.classes), "softmax")
 
+    def augment(self, model: bench.Model, problem: bench.Problem) -> None:
+        if problem.kind == "clip" and self.prominence:
+            model.after.append(Prominence(self.prominence))
+
     def stages(self, stages: Sequence[bench.Stage], problem: bench.Problem) -> Sequence[bench.Stage]:
         if "weak" in problem.streams:
             stages = WeakOnly().stages(stages, problem)
         terms = []
         if problem.kind == "event":
             terms.append(bench.Term("self-training", guess_loss, self.self_training, bench.ramp_up(0.5)))
+        else:
+            main = bench.main_stage(stages)
+            hooks = (balance, *main.before_step) if self.balanced else main.before_step
+            stages = bench.replace_main(stages, replace(main, rate=CLIP_RATE * main.rate, before_step=hooks))
         return bench.extend_main(
             stages,
             *terms,
-            streams=["unlabelled"],
+            streams=["unlabelled"] if problem.kind == "event" else [],
+            aside=["unlabelled"],
             state={TEACHER: new_teacher},
             before_step=[partial(self.prepare, problem)],
             after_step=[self.average_weights],
@@ -91,21 +113,17 @@ class Combined(bench.Method):
         mel, lengths = torch.cat([one.mel for one in targets]), torch.cat([one.lengths for one in targets])
         heard: bench.Output = step.state[TEACHER](mel, lengths)
         power = source.mel.square()
-        mixed, drawn = (
-            _uniform(power, 0, 1) < self.mixed_share,
-            partial(torch.randint, size=(len(power),), device=mel.device),
-        )
-        mixed &= (
-            _level(power, source.lengths) > 2 * SILENCE
-        )  # what is added to silence would be labelled, and inaudible
+        # What is added to silence would be labelled, and inaudible.
+        mixed = (uniform(power, 0, 1) < self.mixed_share) & (_level(power, source.lengths) > 2 * SILENCE)
+        drawn = partial(torch.randint, size=(len(power),), device=mel.device)
         if source.frames is None:
             # The clips that the teacher finds emptiest serve as backgrounds, and leave the labels as they are.
             partners = heard.clips.amax(1).argsort(stable=True)[drawn(max(int(QUIET_SHARE * len(mel)), 1))]
-            decibels = _uniform(power, -15, 0)
+            decibels = uniform(power, -15, 0)
         else:
             power = in_rooms(power, self.room_share, problem.features.frame_seconds)
             step.shared[GUESSES] = guesses = guess_frames(heard, targets[0].tags)
-            partners, decibels = drawn(len(targets[0].mel)), _uniform(power, -12, 6)
+            partners, decibels = drawn(len(targets[0].mel)), uniform(power, -12, 6)
             source = replace(source, frames=source.frames.maximum(mixed * guesses[partners]))
         added = mel[partners].square_()
         gain = _level(power, source.lengths) / _level(added, lengths[partners]) * 10 ** (decibels / 10)
@@ -113,7 +131,21 @@ class Combined(bench.Method):
         step.batches["source"] = replace(source, mel=power.addcmul_(added, gain * mixed).mul_(real).sqrt_())
         reach = self.response_db if problem.kind == "event" else 0.0
         for name, batch in step.batches.items():
-            step.batches[name] = replace(batch, mel=through_devices(batch.mel, reach, self.shift_bands))
+            if problem.kind == "event" or name == "source":
+                step.batches[name] = replace(batch, mel=through_devices(batch.mel, reach, self.shift_bands))
+
+
+def balance(step: bench.Step) -> None:
+    """Draws the source batch anew from itself, so that each class is present in about half of it."""
+    batch = step.batches["source"]
+    assert batch.tags is not None
+    sides = torch.cat([batch.tags, 1 - batch.tags], 1)
+    weights, order = (sides / sides.sum(0).clamp_min(1)).sum(1).sort(stable=True)
+    shares, count = weights.cumsum(0), len(order)
+    # Evenly spaced draws: a clip is taken as often as its weight says, to within one.
+    draws = (torch.arange(count, device=shares.device) + torch.rand((), device=shares.device)) * shares[-1] / count
+    rows = order[torch.searchsorted(shares, draws).clamp_max_(count - 1)]
+    step.batches["source"] = bench.Batch(batch.mel[rows], batch.lengths[rows], batch.rows[rows], batch.tags[rows], None)
 
 
 def new_teacher(workspace: bench.Workspace) -> nn.Module:
@@ -140,31 +172,6 @@ def guess_loss(step: bench.Step) -> Tensor:
     outputs = [step.on(name) for name in ("weak", "unlabelled") if name in step.batches]
     frames = torch.cat([output.frames for output in outputs if output.frames is not None])
     return bench.bce(frames, step.shared[GUESSES], torch.cat([output.mask for output in outputs]))
-
-
-def in_rooms(power: Tensor, share: float, frame_seconds: float) -> Tensor:
-    """Adds a tail that falls 60 dB in 0.2 to 1.5 s, with -10 to 6 dB of the direct sound's energy; the sum is kept."""
-    taps = max(round(ROOM_SECONDS / frame_seconds), 2)
-    delays = torch.arange(1, taps, device=power.device) * frame_seconds
-    tail = (math.log(1e-6) * delays / _uniform(power, 0.2, 1.5)).softmax(2)
-    tail *= 10 ** (_uniform(power, -10, 6) / 10) * (_uniform(power, 0, 1) < share)
-    response = functional.pad(tail, (1, 0), value=1.0) / (1 + tail.sum(2, keepdim=True))
-    earlier = functional.pad(power, (0, 0, taps - 1, 0))
-    return functional.conv2d(earlier[None], response.flip(2)[..., None], groups=len(power))[0].clamp_min_(0)
-
-
-def through_devices(mel: Tensor, decibels: float, shift: float) -> Tensor:
-    """Each clip moves by up to `shift` bands, and gets a smooth response and a gain."""
-    clips, _, mels = mel.shape
-    bands = torch.arange(mels, device=mel.device)
-    origins = (bands + _uniform(mel, -shift, shift)).clamp(0, mels - 1)
-    knots = mel.new_empty(clips, 1, 7).uniform_(-decibels, decibels) + 0.75 * _uniform(mel, -decibels, decibels)
-    response = 10 ** (functional.interpolate(knots, mels, mode="linear", align_corners=True) / 20)
-    return mel @ ((1 - (bands[:, None] - origins).abs()).relu() * response)
-
-
-def _uniform(like: Tensor, low: float, high: float) -> Tensor:
-    return like.new_empty(len(like), 1, 1).uniform_(low, high)
 
 
 def _level(power: Tensor, lengths: Tensor) -> Tensor:

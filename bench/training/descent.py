@@ -47,6 +47,7 @@ class Descent:
         step = Step(self.model, self.state, self.memory, batches, index, self.steps)
         for hook in stage.before_step:
             hook(step)
+        step.batches = {name: batch for name, batch in step.batches.items() if name not in stage.aside}
         terms = [term for term in stage.terms if term.weight]
         values = {term.name: term.compute(step) for term in terms}
         loss = torch.stack([values[term.name] * (term.weight * term.schedule(step.progress)) for term in terms]).sum()

@@ -62,6 +62,8 @@ class GradientStage:
     """False if the head is not trained: the stage is then not validated, and its last weights are kept."""
     settles: float = 0.0
     """The share of the stage that ramps take. No trial is pruned before it."""
+    aside: tuple[StreamName, ...] = ()
+    """Those of `streams` that only the `before_step` hooks receive, so that the model spends no pass on them."""
 
 
 @dataclass(frozen=True)
@@ -98,13 +100,17 @@ def extend_main(
     after_step: Iterable[Hook] = (),
     export: str | None = None,
     settles: float = 0.0,
+    aside: Iterable[StreamName] = (),
 ) -> list[Stage]:
-    """The same stages, with these additions to the main one."""
+    """The same stages, with these additions to the main one. A stream stays aside until a method trains on it."""
     main = main_stage(stages)
+    trained = [*(name for name in main.streams if name not in main.aside), *(streams := tuple(streams))]
+    every = tuple(dict.fromkeys([*main.streams, *streams, *aside]))
     extended = replace(
         main,
         terms=(*main.terms, *terms),
-        streams=tuple(dict.fromkeys([*main.streams, *streams])),
+        streams=every,
+        aside=tuple(name for name in every if name not in trained),
         state={**main.state, **(state or {})},
         before_step=(*main.before_step, *before_step),
         after_step=(*main.after_step, *after_step),

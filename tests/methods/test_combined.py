@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from bench.methods import combined
+from bench.methods import _disturbances, combined
 from bench.methods.event_boxes import Boxed
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import bench
 from tests.methods.by_hand import cross_entropy, pipeline_of, take_step
 
-UNCHANGED = {"mixed_share": 0, "room_share": 0, "response_db": 0, "shift_bands": 0}
+UNCHANGED = {"mixed_share": 0, "room_share": 0, "response_db": 0, "shift_bands": 0, "prominence": 0}
 
 
 def boxes_by_hand(frames, edge, bridged):
@@ -42,7 +42,7 @@ def test_a_room_keeps_the_onset_and_the_energy_and_decays_as_stated():
     torch.manual_seed(0)
     click = torch.zeros(200, 100, 1)
     click[:, 10] = 1
-    power = combined.in_rooms(click, 0.7, 0.01)[..., 0]
+    power = _disturbances.in_rooms(click, 0.7, 0.01)[..., 0]
     wet = power[power[:, 11] > 0]
     seconds_to_fall_60_db = 0.01 * 60 / (10 * (wet[:, 11] / wet[:, 12]).log10())
     tail_db = 10 * ((1 - wet[:, 10]) / wet[:, 10]).log10()
@@ -55,9 +55,9 @@ def test_a_room_keeps_the_onset_and_the_energy_and_decays_as_stated():
 
 def test_a_device_shifts_a_tone_within_its_reach_and_filters_within_its_own():
     torch.manual_seed(0)
-    shifted = combined.through_devices(torch.eye(20)[10].expand(300, 1, 20), 0, 2)[:, 0]
+    shifted = _disturbances.through_devices(torch.eye(20)[10].expand(300, 1, 20), 0, 2)[:, 0]
     assert (shifted @ torch.arange(20.0)).aminmax() == pytest.approx((8, 12), abs=0.1)
-    decibels = 20 * combined.through_devices(torch.ones(300, 1, 20), 8, 0).log10()
+    decibels = 20 * _disturbances.through_devices(torch.ones(300, 1, 20), 8, 0).log10()
     assert 10 < decibels.abs().max() <= 8 + 6
 
 
@@ -85,7 +85,7 @@ def test_mixing_adds_one_target_clip_at_the_stated_level_with_its_guessed_events
     descent = pipeline.trainer.descent(pipeline.chain.stages[0], None)
     before = {name: sampler.at(0) for name, sampler in descent.samplers.items()}
     step = bench.Step(descent.model, descent.state, {}, dict(before), 0, 8)
-    descent.stage.before_step[0](step)
+    descent.stage.before_step[-1](step)
     source, mixed, target = before["source"], step.batches["source"], before.get("weak") or before["unlabelled"]
     for row, length in enumerate(source.lengths):
         added, own = (mixed.mel[row] ** 2 - source.mel[row] ** 2)[:length], source.mel[row, :length] ** 2
@@ -100,6 +100,34 @@ def test_mixing_adds_one_target_clip_at_the_stated_level_with_its_guessed_events
         else:
             assert partner == descent.state[combined.TEACHER](target.mel, target.lengths).clips.argmin()
     assert torch.equal(mixed.tags, source.tags)
+
+
+@given(st.lists(st.booleans(), min_size=2, max_size=40))
+def test_balancing_gives_each_side_half_of_the_batch_and_each_clip_its_share(present):
+    torch.manual_seed(len(present))
+    rows, tags = torch.arange(len(present)), torch.tensor(present).float()[:, None]
+    step = bench.Step(None, None, {}, {"source": bench.Batch(rows[:, None, None], rows, rows, tags, None)}, 0, 1)
+    combined.balance(step)
+    drawn = step.batches["source"]
+    shares = [len(present) / len(set(present)) / present.count(side) for side in present]
+    np.testing.assert_allclose(drawn.rows.bincount(minlength=len(present)), shares, atol=0.999)
+    assert torch.equal(drawn.tags, tags[drawn.rows])
+    assert drawn.mel.flatten().tolist() == drawn.lengths.tolist() == drawn.rows.tolist()
+    if len(set(present)) == 2:
+        assert abs(drawn.tags.sum() - len(present) / 2) < 1
+
+
+def test_prominence_scales_each_clip_as_a_whole_within_its_reach():
+    torch.manual_seed(0)
+    logs = _disturbances.Prominence(0.4)(torch.ones(300, 2, 3), None).log().flatten(1)
+    assert torch.equal(logs.amin(1), logs.amax(1))
+    assert logs.aminmax() == pytest.approx((-0.4, 0.4), abs=0.01)
+
+
+def test_without_augmentation_a_clip_step_is_the_source_loss_alone_at_twice_the_rate(clip_task):
+    step = take_step(clip_task, "combined:no-balance", settings=UNCHANGED)
+    source = step.batches["source"]
+    step.assert_descends(cross_entropy(step.before(source.mel, source.lengths).clips, source.tags).mean(), 2e-3)
 
 
 @pytest.mark.parametrize(
