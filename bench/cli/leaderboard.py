@@ -4,7 +4,7 @@ import click
 
 from bench.cli import _options
 
-_FORMATS = {".txt": "text", ".md": "md", ".csv": "csv", ".tex": "latex", ".html": "html"}
+_FORMATS = {".txt": "text", ".md": "md", ".csv": "csv", ".tex": "latex", ".html": "html", ".json": "json"}
 
 
 @click.command("leaderboard")
@@ -31,7 +31,7 @@ def command(
     """Compare methods: means, intervals, paired differences and ranks."""
     from bench.report.leaderboard import leaderboard, render
 
-    if as_json and style:
+    if as_json and style not in (None, "json"):
         raise click.UsageError("Give --json or --format, not both.")
     boards = leaderboard(runs, task, metric, against)
     text = render(boards, "json" if as_json else style or _FORMATS.get(output.suffix.lower() if output else "", "text"))

@@ -25,6 +25,11 @@ def command(update: bool, count: int, seeds: tuple[int, ...], as_json: bool, **o
     from bench.regression.gate import regress, update_references
 
     if update:
+        source = click.get_current_context().get_parameter_source("references")
+        if options["suite"] and source is click.core.ParameterSource.DEFAULT:
+            raise click.UsageError(
+                "With --suite, name the file to write with --references: the default is another suite's."
+            )
         click.echo(f"Wrote {update_references(count=count, **options)} references to {options['references']}.")
         return
     report = regress(seeds=seeds, **options)

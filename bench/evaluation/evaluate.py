@@ -9,14 +9,12 @@ from bench.decoding.decoders import Decoder, Median
 from bench.decoding.events import Events, Floats
 from bench.errors import InputError, RunError
 from bench.evaluation.bootstrap import clip_weights
-from bench.evaluation.references import check_names, reference_events, reference_faults, reference_notes, reference_tags
+from bench.evaluation.references import check_names, reference_events, reference_tags
 from bench.evaluation.result import Result
 from bench.metrics.auc import auc
 from bench.metrics.f1 import F1_COUNTS, Counts
 from bench.metrics.psds import SCENARIOS, Psds
 from bench.scores.kept import Scores
-
-__all__ = ["by_name", "check_scores", "evaluate", "reference_faults", "reference_notes"]
 
 
 def evaluate(

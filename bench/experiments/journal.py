@@ -16,6 +16,7 @@ from optuna.trial import FrozenTrial, TrialState
 from bench.errors import InputError
 
 _STUDY = 0
+_FORMAT = 1
 
 
 class _HeldAlready(JournalFileOpenLock):
@@ -57,6 +58,7 @@ class Journal:
         if not self._storage.get_all_studies():
             with quiet():
                 self._storage.create_new_study([StudyDirection.MAXIMIZE], name)
+        about = {"format": _FORMAT, **about}
         for key in about.keys() - self._storage.get_study_user_attrs(_STUDY).keys():
             self._storage.set_study_user_attr(_STUDY, key, about[key])
 
@@ -86,6 +88,9 @@ class Journal:
 
 def _storage(path: Path) -> JournalStorage:
     try:
-        return JournalStorage(JournalFileBackend(str(path), _HeldAlready(str(path))))
+        storage = JournalStorage(JournalFileBackend(str(path), _HeldAlready(str(path))))
     except (ValueError, KeyError) as error:
         raise InputError(f"{path}: damaged study ({error}). Delete the file to repeat the study.") from None
+    if any(study.user_attrs.get("format", _FORMAT) > _FORMAT for study in storage.get_all_studies()):
+        raise InputError(f"{path}: a newer shiftbench wrote this study. Upgrade shiftbench.")
+    return storage

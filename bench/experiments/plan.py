@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from bench.errors import InputError, did_you_mean
-from bench.evaluation.evaluate import reference_faults
+from bench.evaluation.references import reference_faults
 from bench.experiments.job import Job
 from bench.experiments.lab import Lab
 from bench.experiments.rules import rule_named
@@ -31,8 +31,8 @@ MOST_TRIALS = 1000
 class Plan:
     jobs: list[Job]
     skipped: list[str]
-    broken: bool
-    """A method that was asked for by name could not be planned."""
+    broken: Mapping[str, str]
+    """The methods that were asked for by name and could not be planned, with the reasons."""
 
 
 def listed(names: Names) -> list[str]:
@@ -115,7 +115,7 @@ def make_plan(
     of_task, of_methods = split_settings(plain(settings))
     trials, sweep = _search_budget(plain(trials), plain(grid or {}), settings)
     names = dict.fromkeys(name for asked in methods for name in (lab.registry.methods if asked == ALL else [asked]))
-    jobs, skipped, known, broken = [], [], set[str](), False
+    jobs, skipped, known, broken = [], [], set[str](), dict[str, str]()
     for task in (load_task(name, of_task) for name in dict.fromkeys(tasks)):
         check_method_tables(task, lab.registry)
         for method, rule, cell in product(names, map(rule_named, dict.fromkeys(rules)), task.cells()):
@@ -124,7 +124,8 @@ def make_plan(
             try:
                 reason = chain.why_meaningless() or rule.skip_reason(task, cell)
             except BrokenMethod as error:
-                reason, broken = str(error), broken or method in methods
+                reason = str(error)
+                broken |= {method: reason} if method in methods else {}
             if reason:
                 skipped.append(f"{task.name}: {method}: {reason}")
             else:

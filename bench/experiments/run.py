@@ -122,7 +122,7 @@ def run(
     units = units_of(lab, plan.jobs)
     distinct = list({unit.key: unit for unit in units}.values())
     if dry_run:
-        return Outcome(folder, [], forecast=forecast(lab, distinct, threads_each(jobs), jobs))
+        return Outcome(folder, [], forecast=forecast(lab, distinct, threads_each(jobs), jobs), broken=bool(plan.broken))
     chosen.run(distinct)
     executions = [unit.reporter(lab) for unit in units if not unit.is_study]
     asked = [(execution.job.method, record) for execution in executions for record in execution.stored()]
@@ -130,7 +130,7 @@ def run(
         if all(member.finished() for member in members):
             asked += [(record.method, record) for record in run_ensemble(members)]
     searches = [Search.of(Study(lab, unit.job)) for unit in units if unit.is_study]
-    return Outcome(folder, asked, searches, broken=plan.broken)
+    return Outcome(folder, asked, searches, broken=bool(plan.broken))
 
 
 def _across_seeds(executions: Sequence[Execution]) -> list[list[Execution]]:

@@ -132,8 +132,10 @@ def _wait(lab: Lab, units: Sequence[Unit], ids: Mapping[str, str], known: Sequen
             if (silences := silences + 1) > _MOST_SILENCES:
                 raise
             continue
-        for unit in [unit for unit in waiting if ids[unit.key] not in queue]:
-            waiting.remove(unit)
+        ended = [unit for unit in waiting if ids[unit.key] not in queue]
+        waiting = [unit for unit in waiting if ids[unit.key] in queue]
+        unsettled = {ledger: ledger.submitted() for ledger in known} if ended else {}
+        for unit in ended:
             error = None
             if not unit.finished(lab):
                 notes = [ledger.read(unit.key) for ledger in known]
@@ -141,7 +143,7 @@ def _wait(lab: Lab, units: Sequence[Unit], ids: Mapping[str, str], known: Sequen
                     f"Slurm job {ids[unit.key]} ended without a result: it was cancelled or killed, or the code or "
                     "data changed meanwhile (its log is in slurm/ in the runs folder)"
                 )
-            for ledger in known:
-                if unit.key in ledger.submitted():
+            for ledger, submitted in unsettled.items():
+                if unit.key in submitted:
                     ledger.note(unit.key, "failed" if error else "done", error or "")
             report(unit, error)

@@ -133,7 +133,7 @@ class Study:
 
     def run(self, claims: Claims) -> None:
         with claims.hold(self.lab.site.runs / "locks" / self.key):
-            journal = Journal(self.path, str(self), {"format": 1, "rule": self.job.rule})
+            journal = Journal(self.path, str(self), {"rule": self.job.rule})
             for number in range(len(self.trials()), self.size):
                 if number == len(journal.trials):
                     journal.start(self.propose(number, journal.trials), self.space.distributions)

@@ -32,7 +32,7 @@ class Download(Settings):
         return (*self.files, *self.folders) or (self.name,)
 
 
-class Dataset(Settings):
+class PublicDataset(Settings):
     format: Literal[1]
     folder: str
     """The folder of the data root that it provides."""
@@ -43,10 +43,10 @@ class Dataset(Settings):
     """How to come by what has no download."""
 
 
-def public_datasets() -> list[Dataset]:
+def public_datasets() -> list[PublicDataset]:
     files = sorted((resources.files("bench.tasks") / "datasets").iterdir(), key=lambda file: file.name)
     return [
-        Dataset.parse(tomllib.loads(file.read_text(encoding="utf-8")), str(file))
+        PublicDataset.parse(tomllib.loads(file.read_text(encoding="utf-8")), str(file))
         for file in files
         if file.name.endswith(".toml")
     ]

@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from bench.domains.dataset import Dataset as TaskData
+from bench.domains.dataset import Dataset
 from bench.domains.locate import Locator
 from bench.errors import InputError, RunError
-from bench.fetching.datasets import Dataset, public_datasets
+from bench.fetching.datasets import PublicDataset, public_datasets
 from bench.fetching.install import Item
 from bench.fetching.needs import Gap, gaps_of, named_paths, sources_of
 from bench.fetching.space import require_space
@@ -19,7 +19,7 @@ def fetch(task: Task, root: Path | None = None) -> str:
 
     If anything is still missing, one error says what and where it goes, after all that could be fetched is in place.
     """
-    locate = Locator(task, TaskData(task, root).root)
+    locate = Locator(task, Dataset(task, root).root)
     work = _Fetch(locate)
     if not work.datasets:
         generated = task.origin == "generated"
@@ -111,7 +111,7 @@ def _require_room(items: list[Item]) -> None:
         require_space(group[0].folder, needed, "fetching the task's data")
 
 
-def _missing(dataset: Dataset, gaps: list[Gap]) -> list[str]:
+def _missing(dataset: PublicDataset, gaps: list[Gap]) -> list[str]:
     lines = []
     for gap in gaps:
         if gap.absent_clips:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from bench.decoding.decoders import Decoder
 from bench.errors import InputError
+from bench.files import user_path
 from bench.nets.model import Model
 from bench.nets.registry import use_backbone
 from bench.plugins.kept_code import KeptCode, keep_code, require
@@ -49,8 +50,9 @@ def save_model(path: Path, model: Model, chain: Chain, decoders: tuple[Decoder, 
     save_tensors(path, model.state_dict(), header.model_dump(mode="json"))
 
 
-def load_model(path: Path, registry: Registry | None = None) -> TrainedModel:
+def load_model(path: str | Path, registry: Registry | None = None) -> TrainedModel:
     """The model on the CPU, in evaluation mode. A plugin that changed the network must be found by its name."""
+    path = user_path(path)
     weights, stored = load_tensors(path)
     if stored.get("format") != FORMAT:
         raise InputError(f"{path}: model format {stored.get('format')}; this release reads {FORMAT}. Upgrade it.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.errors import InputError, did_you_mean
+from bench.files import user_path
 from bench.records.record import Record
 from bench.records.store import load_records
 from bench.report.flat import as_csv, flat_rows
@@ -16,13 +17,13 @@ from bench.taskfile.load import load_task, task_names
 
 
 def leaderboard(
-    runs: Path, task: str | None = None, metric: str | None = None, against: str | None = None
+    runs: str | Path, task: str | None = None, metric: str | None = None, against: str | None = None
 ) -> list[Board]:
     """The boards of a runs folder or a results folder. `task` is a name or a task file.
 
     Differences are from the method `against`, or else from each task's baseline.
     """
-    records = task_records(runs, task)
+    records = task_records(user_path(runs), task)
     if against not in (None, "baseline"):
         if against not in (known := {record.method for record in records}):
             raise InputError(f"--against: there is no run of '{against}'. {did_you_mean(str(against), known)}")

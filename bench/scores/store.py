@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from bench.errors import InputError
-from bench.files import atomic
+from bench.files import atomic, user_path
 from bench.scores.kept import Scores
 
 FORMAT = 1
@@ -30,7 +30,8 @@ def save_scores(scores: Scores, path: Path) -> None:
         scratch.write_bytes(save(contiguous, {_KEY: json.dumps(header)}))
 
 
-def load_scores(path: Path) -> Scores:
+def load_scores(path: str | Path) -> Scores:
+    path = user_path(path)
     try:
         with safe_open(path, "np") as file:
             header = json.loads(file.metadata()[_KEY])

@@ -41,8 +41,8 @@ def time_methods(
     if plot:
         image_format(Path(plot))
     lab = Lab(Site(device=device, precision=precision))
-    jobs = jobs_to_time(lab, task, method, settings or {})
-    costs, errors = [], {}
+    jobs, errors = jobs_to_time(lab, task, method, settings or {})
+    costs = []
     with progress("Timing", len(jobs), "method") as bar:
         for job in jobs:
             try:
@@ -58,8 +58,10 @@ def time_methods(
     return timings
 
 
-def jobs_to_time(lab: Lab, task: str | Path, method: Names, settings: Mapping[str, Any]) -> list[Job]:
-    """One for each method: its first cell across domains, where there is one."""
+def jobs_to_time(
+    lab: Lab, task: str | Path, method: Names, settings: Mapping[str, Any]
+) -> tuple[list[Job], dict[str, str]]:
+    """One job for each method, its first cell across domains where there is one; and why named methods are broken."""
     plan = make_plan(lab, [str(task)], listed(method), [0], [DEFAULT_RULE], settings)
     jobs: dict[str, list[Job]] = {}
     for job in plan.jobs:
@@ -68,7 +70,7 @@ def jobs_to_time(lab: Lab, task: str | Path, method: Names, settings: Mapping[st
         raise InputError("\n".join(["nothing to time.", *plan.skipped]))
     for reason in plan.skipped:
         print(f"Skipped {reason}", file=sys.stderr)
-    return [min(own, key=lambda job: job.cell.target in job.cell.sources) for own in jobs.values()]
+    return [min(own, key=lambda job: job.cell.target in job.cell.sources) for own in jobs.values()], dict(plan.broken)
 
 
 def rehearse(lab: Lab, job: Job, folder: Path) -> Rehearsal:

@@ -46,7 +46,7 @@ def our_step(device, method, clips, task, precision):
     from bench.timing.measure import jobs_to_time, rehearse, warm_step
 
     lab = Lab(Site(device=device, precision=precision))
-    [job] = jobs_to_time(lab, task, method, {})
+    [job], _ = jobs_to_time(lab, task, method, {})
     with tempfile.TemporaryDirectory() as folder:
         rehearsal = rehearse(lab, job, Path(folder))
         for stage in rehearsal.gradient_stages():

@@ -28,7 +28,7 @@ def test_json_rows_name_the_method_as_asked_and_agree_with_the_kept_scores(clip_
     scores = bench.load_scores(Path(row["scores"]))
     truth = [int(name.removeprefix("b-test")) % 2 for name in scores.ids]
     assert row["value"] == pytest.approx(roc_auc_score(truth, scores.clips[:, 0]))
-    assert bench.load_model(Path(row["model"])).header.method == "source-only"
+    assert bench.load_model(row["model"]).header.method == "source-only"
 
 
 def test_a_run_learns_and_ends_with_its_table(event_task, tmp_path):

@@ -110,6 +110,13 @@ def test_the_best_trial_runs_on_fresh_seeds(unbroken):
     assert {path.suffix for path in unbroken.runs.glob("studies/*/*")} == {".log"}
 
 
+def test_a_study_of_a_newer_format_is_refused(unbroken, tmp_path):
+    text = unbroken.searches[0].journal.read_text()
+    (tmp_path / "newer.log").write_text(text.replace('{"format":1}', '{"format":2}'))
+    with pytest.raises(bench.InputError, match="newer shiftbench"):
+        read_trials(tmp_path / "newer.log")
+
+
 def test_optuna_itself_reads_a_study(unbroken):
     search = unbroken.searches[0]
     study = optuna.load_study(

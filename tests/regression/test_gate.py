@@ -113,3 +113,10 @@ def test_unchanged_code_rarely_fails_in_simulation():
 def test_every_case_of_the_built_in_suite_has_references():
     stored = {(one.case, one.method) for one in load_references(ROOT / "results" / "regression.json")}
     assert stored == {(case.key, method) for case in load_suite(None) for method in case.methods}
+
+
+def test_a_suite_of_ones_own_cannot_overwrite_the_default_references(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.toml").write_text('[[cases]]\ntask = "birds-demo"\nmethods = ["baseline"]\n')
+    result = CliRunner().invoke(main, ["regress", "--suite", "mine.toml", "--update"])
+    assert (result.exit_code, "--references" in result.stderr, (tmp_path / "results").exists()) == (2, True, False)

@@ -6,8 +6,10 @@ import shutil
 import subprocess
 
 import pytest
+from click.testing import CliRunner
 
 import bench
+from bench.cli import main
 from bench.records.record import PublishedFigure
 from bench.records.store import save_record
 from bench.report.leaderboard import render
@@ -99,6 +101,13 @@ def test_latex_compiles_and_keeps_text(odd_boards, tmp_path):
     subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, check=True, stdin=subprocess.DEVNULL)
     text = subprocess.check_output(["pdftotext", "t.pdf", "-"], cwd=tmp_path, encoding="utf-8")
     assert all(part in text for part in ("<b>", "5% a&b c|d $\\nope$", "[broken]"))
+
+
+def test_a_json_file_gets_json(tmp_path):
+    for made in seeds("plain", [0.60, 0.62]):
+        save_record(made, tmp_path)
+    CliRunner().invoke(main, ["leaderboard", "--runs", str(tmp_path), "--output", str(tmp_path / "board.JSON")])
+    assert json.loads((tmp_path / "board.JSON").read_text())[0]["value"] == pytest.approx(0.61)
 
 
 def test_differences_can_be_taken_from_any_method(tmp_path):

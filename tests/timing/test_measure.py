@@ -76,6 +76,14 @@ def test_peak_memory_is_the_most_held_at_once():
     assert meters.with_peak_mb(work, torch.device("cpu"))[1] == 5
 
 
+@pytest.mark.parametrize("command", [["time"], ["run", "--dry-run"]])
+def test_a_named_method_that_cannot_be_planned_fails_the_command(command, clip_task, tmp_path):
+    (tmp_path / "broken.py").write_text(BROKEN.replace("lambda step: ", ""))
+    arguments = [*command, "--task", str(clip_task), "--method", f"{tmp_path / 'broken.py'},baseline"]
+    result = CliRunner().invoke(main, arguments, env={"BENCH_RUNS": str(tmp_path)})
+    assert (result.exit_code, "division by zero" in result.stderr, "baseline" in result.stdout) == (1, True, True)
+
+
 def test_a_failing_method_stops_no_other(clip_task, tmp_path):
     (tmp_path / "broken.py").write_text(BROKEN)
     result = invoke("--task", clip_task, "--method", f"{tmp_path / 'broken.py'},adabn", "--json")

@@ -6,7 +6,7 @@ from tests.methods.by_hand import pipeline_of
 
 def rehearsal_of(task, method, folder):
     lab = Lab(Site(device="cpu"))
-    [job] = jobs_to_time(lab, task, method, {})
+    [job], _ = jobs_to_time(lab, task, method, {})
     return rehearse(lab, job, folder)
 
 
