@@ -46,8 +46,7 @@ def render(recipe: MixRecipe | GeneratedRecipe, locate: Callable[[str], Path], p
             scene = SCENES[recipe.scene]
             mixing, content, bank = scene.mixing, scene.mixing.model_dump_json(), lambda: nullcontext(scene.bank)
         key = digest(harness_digest(*_CODE), purpose, recipe.model_dump(exclude={"clips"}), content)
-        # Without the defaults, so that a key added to recipes later leaves the draws as they are.
-        seed = derive_seed(purpose, recipe.model_dump(exclude={"clips"}, exclude_defaults=True))
+        seed = derive_seed(purpose, recipe.draws())
         folder = cache_root() / "mixed" / key
         # Splits are drawn by name, so a name must outlast a change to the code.
         names = [f"{digest(seed)[:12]}-{index:06}.wav" for index in range(recipe.clips)]

@@ -12,15 +12,15 @@ from bench.inputs.faults import SHOWN, Faults
 from bench.inputs.text import read_text
 from bench.taskfile.defaults import DEFAULTS
 from bench.taskfile.lines import Mention, mentions, mentions_in, place_of
+from bench.taskfile.mixing import ANCHOR
 from bench.taskfile.pretrained import inherited, with_encoder_terms
 from bench.taskfile.task import Task
 from bench.taskfile.wording import plain_faults
 
 MAX_TASK_BYTES = 2**20
 FORMAT = 1
-_PATH_KEYS = frozenset(
-    {"audio", "audio_fallback", "labels", "ids", "events", "backgrounds", "rooms", "microphones", "encoder"}
-)
+_BANK_KEYS = frozenset({"events", "backgrounds", "rooms", "microphones"})
+_PATH_KEYS = _BANK_KEYS | {"audio", "audio_fallback", "labels", "ids", "encoder"}
 
 Values = dict[str, Any]
 
@@ -152,7 +152,14 @@ def _anchored(value: Any, folder: Path, key: str = "") -> Any:
     """Keep the paths that lie beside a task file pointing there when a file elsewhere extends it."""
     if isinstance(value, dict):
         return {name: _anchored(inner, folder, name) for name, inner in value.items()}
-    return str(folder / value) if key in _PATH_KEYS and isinstance(value, str) and (folder / value).exists() else value
+    if (
+        key not in _PATH_KEYS
+        or not isinstance(value, str)
+        or Path(value).is_absolute()
+        or not (folder / value).exists()
+    ):
+        return value
+    return f"{folder}{ANCHOR}{value}" if key in _BANK_KEYS else str(folder / value)
 
 
 def _defaults(kind: str, values: Values) -> Values:

@@ -1,11 +1,14 @@
 """The `mix` and `generate` tables: recipes for clips that are made instead of recorded."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from bench.settings import Settings
+
+ANCHOR = "/./"
+"""Parts the folder of an extended task file from a path as that file wrote it."""
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -54,6 +57,11 @@ class Mixing(Settings):
 class _Draws(Settings):
     clips: int = Field(ge=1, le=1_000_000)
     seed: int = 0
+
+    def draws(self) -> dict[str, Any]:
+        """What seeds the clips: not where the task lies, nor defaults, so that a key added later changes no draw."""
+        given = self.model_dump(exclude={"clips"}, exclude_defaults=True)
+        return {key: value.rpartition(ANCHOR)[2] if isinstance(value, str) else value for key, value in given.items()}
 
 
 class MixRecipe(Mixing, _Draws):

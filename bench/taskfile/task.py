@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from bench.errors import did_you_mean
 from bench.settings import Settings
@@ -17,6 +17,13 @@ MAX_MEDIAN_FRAMES = 100_000
 Kind = Literal["clip", "event"]
 Metric = Literal["auc", "event_f1", "segment_f1", "intersection_f1", "psds1", "psds2"]
 Origin = Literal["recorded", "mixed", "generated"]
+
+
+_Item = TypeVar("_Item")
+
+
+def _once(items: tuple[_Item, ...]) -> tuple[_Item, ...]:
+    return tuple(dict.fromkeys(items))
 
 
 class BatchSizes(Settings):
@@ -108,7 +115,7 @@ class Task(Settings):
     """`name`, and that backbone's own settings."""
     budget: Budget
     baseline: str
-    metrics: tuple[Metric, ...] = Field(min_length=1)
+    metrics: Annotated[tuple[Metric, ...], AfterValidator(_once)] = Field(min_length=1)
     """The first is the main metric."""
     decoding: Decoding = Decoding()
     methods: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -123,8 +130,8 @@ class Task(Settings):
     def cells(self) -> list[Cell]:
         matrix = self.matrix
         trainable = [name for name, domain in self.domains.items() if "train" in domain.split_names()]
-        sources = [(entry,) if isinstance(entry, str) else entry for entry in matrix.train or trainable]
-        targets = matrix.test or tuple(self.domains)
+        entries = ((entry,) if isinstance(entry, str) else entry for entry in matrix.train or trainable)
+        sources, targets = _once(tuple(map(_once, entries))), _once(matrix.test or tuple(self.domains))
         if matrix.leave_one_out:
             pool = dict.fromkeys(name for source in sources for name in source)
             cells = [Cell(tuple(name for name in pool if name != target), target) for target in targets]

@@ -62,6 +62,21 @@ def test_paths_beside_an_extended_file_still_lead_there(tmp_path):
     assert task.domains["warblr"].audio == "warblrb10k/wav"
 
 
+def test_a_task_extended_from_another_folder_mixes_the_same_clips(tmp_path):
+    (tmp_path / "base/sounds").mkdir(parents=True)
+    parent = write(tmp_path / "base/t.toml", 'extends = "sed-sample"\ndomains.synthetic.train.mix.events = "sounds"')
+    child = write(tmp_path / "other/t.toml", 'extends = "../base/t.toml"')
+    written, inherited = (load_task(path).domains["synthetic"].sources()["train"].mix for path in (parent, child))
+    assert (tmp_path / "base/sounds").samefile(inherited.events)
+    assert inherited.draws() == written.draws() == {"events": "sounds"}
+
+
+def test_a_name_listed_twice_counts_once(tmp_path):
+    twice = 'metrics = ["auc", "auc"]\nmatrix.train = [["night", "night"], "night"]\nmatrix.test = ["field", "field"]'
+    task = load_task(write(tmp_path / "t.toml", f'extends = "birds-demo"\n{twice}'))
+    assert (task.metrics, task.cells()) == (("auc",), [(("night",), "field")])
+
+
 def test_files_that_extend_each_other_are_refused(tmp_path):
     write(tmp_path / "b.toml", 'extends = "a.toml"')
     with pytest.raises(InputError, match=r"a.toml -> b.toml -> a.toml"):
