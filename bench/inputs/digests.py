@@ -63,7 +63,7 @@ class FileDigests:
             if folder not in self._memos:
                 try:
                     self._memos[folder] = json.loads(self._file(folder).read_bytes())
-                except (FileNotFoundError, ValueError):
+                except (OSError, ValueError):  # a fault of the cache must not be taken for the file's
                     self._memos[folder] = {}
             return self._memos[folder]
 
