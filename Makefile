@@ -19,6 +19,7 @@ lint: $(VENV)/.installed-dev
 benchmark: $(VENV)/.installed-dev
 	tests/oracles/setup.sh
 	$(BIN)/pytest tests/benchmarks
+	$(BIN)/python -m tests.benchmarks.papers
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

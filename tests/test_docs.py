@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+from bench.taskfile.load import load_task
+from tests.benchmarks import papers
 from tests.conftest import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -24,6 +26,11 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("task", papers.RULE)
+def test_the_papers_page_has_the_figures_of_the_task_files(task):
+    assert papers.published_table(load_task(task)) in papers.PAGE.read_text()
 
 
 def test_the_python_example_runs(clip_task, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ import bench
 from bench.taskfile.load import load_task
 from tests.benchmarks.processes import BENCH, finish, needs_proc, own_memory_mb, seconds_of
 from tests.benchmarks.table import beside, goal, note
-from tests.domains.stand_in import lay_out_birds
+from tests.domains.stand_in import lay_out_distinct_birds
 
 pytestmark = pytest.mark.benchmark(group="whole runs")
 SHARE_IN_STEPS = 0.85
@@ -49,14 +49,15 @@ def test_one_epoch_of_birds(benchmark, real_data, tmp_path, monkeypatch):
         return sum({split: part.found for record in records for split, part in record.coverage.items()}.values())
 
     peaks = {}
-    lay_out_birds(tenth_tables(), tmp_path / "tenth/data", seconds=10)
-    lay_out_birds(real_data, tmp_path / "full/data", seconds=10)
+    lay_out_distinct_birds(tenth_tables(), tmp_path / "tenth/data")
+    lay_out_distinct_birds(real_data, tmp_path / "full/data")
     tenth = seconds_of(lambda: epoch("tenth")) / clips("tenth")
     benchmark.pedantic(epoch, ("full",), rounds=1)
     count = clips("full")
+    cache_gb = sum(shard.stat().st_size for shard in tmp_path.glob("full/cache/**/*.shard")) / 1e9
     shutil.rmtree(tmp_path)
     beside(benchmark, "a tenth of the clips, start-up included, scaled up", tenth * count, target=1)
     per_clip = f"{1000 * benchmark.stats['median'] / count:.2f} against {1000 * tenth:.2f} ms a clip"
-    note(benchmark, f"{count:,} links to 8 generated clips of 10 s, so the feature cache stays small; {per_clip}")
+    note(benchmark, f"{count:,} generated clips of 10 s, their {cache_gb:.1f} GB of features included; {per_clip}")
     memory = f"{peaks['full']:,.0f} against {peaks['tenth']:,.0f} MB beyond the page cache"
     goal(benchmark, f"{MOST_MB:,} MB", peaks["full"] < MOST_MB, memory)

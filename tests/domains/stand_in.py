@@ -1,6 +1,6 @@
 """Data roots in the official layouts, with the official label tables and stand-in audio.
 
-The audio is a few distinct files, linked many times, and says nothing about real recordings.
+The audio, mostly a few files linked many times, says nothing about real recordings.
 """
 
 import csv
@@ -40,15 +40,25 @@ def _copy_table(real_data, root, name, delimiter):
     return list(csv.DictReader((root / name).read_text().splitlines(), delimiter=delimiter))
 
 
-def lay_out_birds(real_data, root, seconds=0.25):
+def lay_out_birds(real_data, root):
     """A root for `birds`: all 35,690 clips."""
     root = Path(root)
-    sounds = {flag: _sounds(root / "stand-ins", seconds, 22050, int(flag)) for flag in "01"}
+    sounds = {flag: _sounds(root / "stand-ins", 0.25, 22050, int(flag)) for flag in "01"}
     for domain in load_task("birds").domains.values():
         rows = _copy_table(real_data, root, domain.labels, ",")
         for flag in "01":
             _link(sounds[flag], root / domain.audio, [f"{row['itemid']}.wav" for row in rows if row["hasbird"] == flag])
     return root
+
+
+def lay_out_distinct_birds(real_data, root):
+    """Every clip lasts 10 s and is unique, so the features take their real size. Silence keeps the files small."""
+    root, random, signal = Path(root), np.random.default_rng(0), np.zeros(220_500, np.int16)
+    for domain in load_task("birds").domains.values():
+        (root / domain.audio).mkdir(parents=True)
+        for row in _copy_table(real_data, root, domain.labels, ","):
+            signal[:2000] = random.normal(0, 3000 if row["hasbird"] == "1" else 30, 2000)
+            soundfile.write(root / domain.audio / f"{row['itemid']}.flac", signal, 22050, compression_level=0)
 
 
 def lay_out_desed(real_data, root, task="desed", synthetic_clips=100, validation_layout=2021):
