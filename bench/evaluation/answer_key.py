@@ -73,6 +73,15 @@ class AnswerKey:
         same = self.classes if label == UNNAMED else self._spellings.get(_spelling(label), [])
         return same[0] if len(same) == 1 else label
 
+    def check_spellings(self, detected: set[str]) -> None:
+        """Labels such as `Dog` and `DOG` are two classes only if the system tells them apart too."""
+        for alike in self._spellings.values():
+            if len(alike) > 1 and len(detected.intersection(alike)) < 2:
+                raise InputError(
+                    f"{self.path}: the labels {some(alike)} may be the same class. Give them one spelling if they "
+                    "are, and clearly different names if they are not."
+                )
+
     def class_columns(self, table: Table) -> list[int]:
         """The column of scores for each class."""
         named = [self.class_of(name) for name in table.header]

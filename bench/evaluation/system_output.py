@@ -62,6 +62,7 @@ def detections(
 ) -> tuple[list[Events], list[str]]:
     """Each table's events, and the labels that the reference lacks, which are numbered after its classes."""
     labels = {label for table in tables for entry in table.entries.values() for label in entry.tags}
+    key.check_spellings(labels)
     class_of = {label: key.class_of(label) for label in labels}
     foreign = sorted(set(class_of.values()) - set(key.classes))
     if labels and labels == set(foreign):

@@ -163,6 +163,7 @@ def test_clip_scores_of_several_classes_against_events(run):
         (EVENTS, HEADER + "x/a,1,3,Dog\ny/a,1,3,Dog\n", None, "both match"),
         (HEADER + "x/0,1,3,Dog\ny/0,1,3,Dog\n", HEADER + "0,1,3,Dog\n", None, "could be"),
         (EVENTS, HEADER + "a,1,3,0\n", None, "none of its labels"),
+        (HEADER + "a,1,3,Dog\na,4,5,DOG\n", HEADER + "a,1,3,Dog\n", None, "may be the same class"),
         (EVENTS, HEADER + "a,3,1,Dog\n", None, "line 2: onset 3"),
         (EVENTS, HEADER + "a,1000,3000,Dog\n", None, "in seconds"),
         (EVENTS, HEADER + "a,1000,3000,Dog\n", DURATIONS, "line 2: offset 3000"),
